@@ -1,0 +1,1 @@
+"""From subsets of columns to cross-validated scores."""
