@@ -1,0 +1,1 @@
+"""The papers' protocols, the resumable runner, and what the notebooks show."""

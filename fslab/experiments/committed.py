@@ -1,0 +1,105 @@
+"""Serve a long study from its committed runs, and vouch for them by recomputing a sample."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+from fslab.datasets import SHIPPED, is_available
+from fslab.experiments import store
+from fslab.experiments.runner import compute
+from fslab.experiments.study import Row, Run, Study, data_digest
+
+_REFRESH = "After a deliberate change, refresh them with `fslab reproduce --full --out .`"
+
+
+def covering_sample(runs: Sequence[Run]) -> list[Run]:
+    """A few runs that cover every dataset and every method: one a dataset, methods in turn."""
+    sample: list[Run] = []
+    for dataset in dict.fromkeys(run.dataset for run in runs):
+        uses = Counter(run.method for run in sample)
+        own = (run for run in runs if run.dataset == dataset)
+        sample.append(min(own, key=lambda run: uses[run.method]))
+    for method in dict.fromkeys(run.method for run in runs):
+        if all(run.method != method for run in sample):
+            uses = Counter(run.dataset for run in sample)
+            own = (run for run in runs if run.method == method)
+            sample.append(min(own, key=lambda run: uses[run.dataset]))
+    return sample
+
+
+def replay(
+    study: Study,
+    path: Path,
+    sample: Collection[Run] | None = None,
+    *,
+    full: bool = False,
+    committed_only: bool = False,
+    folder: Path | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> tuple[list[Row], str]:
+    """The study's rows, and a sentence on where they came from.
+
+    Rows are read from the file at `path`, and it is an error if one in `sample` comes out
+    differently now. Runs that it lacks are computed, or are an error if `committed_only`.
+    With `full`, fresh rows replace the committed ones wherever the dataset is at hand.
+    """
+    saved = {store.identity(row): row for row in store.read_rows(path)}
+    rows = {
+        run: row for run in study.runs if (row := saved.get(store.identity(study.describe(run))))
+    }
+    names = dict.fromkeys(run.dataset for run in study.runs)
+    needed = {run.dataset for run in study.runs if run not in rows and not committed_only}
+    datasets = {
+        name: study.load(name)
+        for name in names
+        if name in study.data or name in needed or is_available(name)
+    }
+    digests = {name: data_digest(*dataset) for name, dataset in datasets.items()}
+    rows = {r: row for r, row in rows.items() if digests.get(r.dataset) in (None, row["data"])}
+    missing = [run for run in study.runs if run not in rows]
+    if missing and committed_only:
+        raise LookupError(
+            f"{path.name} lacks {len(missing)} runs under these settings and data, "
+            f"such as {missing[0]}. {_REFRESH}"
+        )
+
+    if full:
+        sample = study.runs
+    elif sample is None:
+        sample = covering_sample([r for r in rows if r.dataset in (*SHIPPED, *study.data)])
+    checked = [run for run in sample if run in rows and run.dataset in datasets]
+    fresh = compute(study, [*checked, *missing], datasets, folder, jobs, scheduler)
+    changed = [run for run in checked if _differences(rows[run], fresh[run])]
+    if changed and not full:
+        raise RuntimeError(
+            f"{len(changed)} of {len(checked)} recomputed runs differ from {path.name}, such as "
+            f"{changed[0]}, in {_differences(rows[changed[0]], fresh[changed[0]])}. {_REFRESH}"
+        )
+
+    summary = (
+        f"{len(study.runs)} runs: read {len(rows)} committed ones and recomputed {len(checked)} "
+        f"of them, of which {len(changed)} differ; computed {len(missing)} others."
+    )
+    if absent := [name for name in names if name not in datasets]:
+        summary += f"\nShown as committed, since not downloaded: {', '.join(absent)}."
+    rows = rows | fresh if full else fresh | rows
+    return [rows[run] for run in study.runs], summary
+
+
+def _differences(old: Row, new: Row) -> list[str]:
+    fields = (old.keys() | new.keys()) - {"cpu_seconds", "format"}
+    return sorted(field for field in fields if not _same(old.get(field), new.get(field)))
+
+
+def _same(old: Any, new: Any) -> bool:
+    """Equal, but for the last bits of a derived number, which may depend on the processor."""
+    if isinstance(old, float) and isinstance(new, float):
+        return math.isclose(old, new, rel_tol=1e-9) or (math.isnan(old) and math.isnan(new))
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) == len(new) and all(map(_same, old, new))
+    if isinstance(old, dict) and isinstance(new, dict):
+        return not _differences(old, new)
+    return bool(old == new)
