@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
@@ -221,3 +222,49 @@ def view(typing: Any, vector: Any, dtype: Any) -> Any:
 @intrinsic(prefer_literal=True)
 def lane(typing: Any, vector: Any, index: Any) -> Any:
     return vector.dtype(vector, index), lambda c, b, _, args: b.extract_element(*args)
+
+
+@intrinsic
+def convert(typing: Any, vector: Any, dtype: Any) -> Any:
+    """A vector of floats, rounded or widened to another precision."""
+    result = Vector(dtype.instance_type, vector.lanes)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        widens = result.dtype.bitwidth > vector.dtype.bitwidth
+        cast = builder.fpext if widens else builder.fptrunc
+        return cast(args[0], context.get_value_type(result))
+
+    return result(vector, dtype), emit
+
+
+@intrinsic
+def largest(typing: Any, vector: Any) -> Any:
+    """The maximum of the lanes, whose number must be a power of two."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        rest, is_float = args[0], isinstance(vector.dtype, types.Float)
+        while half := rest.type.count // 2:
+            a, b = (_shuffle(builder, rest, range(first, first + half)) for first in (0, half))
+            rest = builder.select(_greater(builder, is_float, a, b), a, b)
+        return builder.extract_element(rest, _I32(0))
+
+    return vector.dtype(vector), emit
+
+
+@intrinsic
+def count_lanes(typing: Any, condition: Any) -> Any:
+    """The number of lanes where `condition` holds."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        bits = builder.bitcast(args[0], ir.IntType(condition.lanes))
+        return builder.zext(builder.ctpop(bits), ir.IntType(64))
+
+    return types.int64(condition), emit
+
+
+def aligned_empty(size: int, dtype: Any) -> np.ndarray:
+    """For Python callers: `np.empty`, starting on a cache line so that no vector straddles two."""
+    n_bytes = size * np.dtype(dtype).itemsize
+    raw = np.empty(n_bytes + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + n_bytes].view(dtype)

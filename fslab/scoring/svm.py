@@ -1,0 +1,112 @@
+"""scikit-learn's `SVC`, cross-validated on many subsets of columns by compiled code."""
+
+import math
+import warnings
+from collections.abc import Callable
+from itertools import combinations
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import SVC
+from sklearn.utils.class_weight import compute_class_weight
+
+from fslab.scoring import svm_tasks
+from fslab.scoring.folds import Folds
+
+MAX_STEPS = 10**8  # for each two-class problem
+SLICE_CYCLES = 10**8  # rough work between checkpoints
+
+
+class RelativeGammaSVC(SVC):
+    """An `SVC` whose numeric `gamma` is divided by the number of columns that it is fitted on."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        relative = self.gamma  # type: ignore[has-type]
+        shape = X.shape if hasattr(X, "shape") else np.asarray(X).shape
+        if isinstance(relative, Real) and len(shape) == 2 and shape[1]:
+            self.gamma = relative / shape[1]
+        try:
+            return super().fit(X, y, sample_weight)
+        finally:
+            self.gamma = relative
+
+
+class SvmKernel:
+    """Predicts every fold's test rows, as `model` would from the columns of each mask."""
+
+    @staticmethod
+    def serves(model: SVC) -> bool:
+        """Whether every setting of `model` is implemented here."""
+        if type(model) not in (SVC, RelativeGammaSVC):
+            return False
+        try:
+            model._validate_params()
+        except ValueError:
+            return False
+        weights = model.class_weight.values() if isinstance(model.class_weight, dict) else ()
+        return (
+            model.kernel in ("rbf", "linear")
+            and model.probability in (False, "deprecated")
+            and not (model.break_ties or model.verbose)
+            and model.max_iter == -1
+            # A looser fit would remember the test rows, which its starting point has seen.
+            and 1e-9 <= model.tol <= 1e-3
+            and all(isinstance(x, Real) and 0 < float(x) < math.inf for x in (model.C, *weights))
+        )
+
+    def __init__(self, model: SVC, folds: Folds, classes: np.ndarray) -> None:
+        kernel, gamma = _kernel_and_gamma(model)
+        cost = float(model.C) * _class_weights(model.class_weight, folds, classes)
+        has_one_matrix = len(folds.weight) == 1 and kernel != svm_tasks.GAMMA_PER_VARIANCE
+        is_shared = has_one_matrix and len(cost) > 2
+        # Pairs go in tiles, so that their rows stay in a cache too small for the whole matrix.
+        pairs = sorted(combinations(range(folds.n_classes), 2), key=lambda p: (p[0] // 4, p[1]))
+        cost = np.vstack([cost, cost.max(axis=0)])  # the last row is for ALL_ROWS
+        self._plan = svm_tasks.Plan(
+            kernel, gamma, float(model.tol), MAX_STEPS, is_shared, np.array(pairs), cost
+        )
+        self._folds = folds
+        self._idle: list[svm_tasks.Workspace] = []  # each running call takes one for itself
+
+    def __call__(self, masks: np.ndarray, checkpoint: Callable[[], None]) -> np.ndarray:
+        """The class predicted for each mask and entry of `folds.test`; NaN if the solver failed."""
+        try:
+            space = self._idle.pop()
+        except IndexError:
+            space = svm_tasks.make_workspace(self._folds)
+        space.cursor[:] = 0
+        predicted = np.empty((len(masks), len(self._folds.test)))
+        while not svm_tasks.resume(self._plan, self._folds, space, masks, predicted, SLICE_CYCLES):
+            checkpoint()
+        self._idle.append(space)
+        if np.isnan(predicted[:, :1]).any():
+            message = "The SVM did not converge on some subsets. Scale the columns, or lower C."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return predicted
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_idle": []}
+
+
+def _kernel_and_gamma(model: SVC) -> tuple[int, float]:
+    if model.kernel == "linear":
+        return svm_tasks.LINEAR, 0.0
+    if model.gamma == "scale":
+        return svm_tasks.GAMMA_PER_VARIANCE, 1.0
+    if model.gamma == "auto":
+        return svm_tasks.GAMMA_PER_COLUMN, 1.0
+    is_relative = isinstance(model, RelativeGammaSVC)
+    return svm_tasks.GAMMA_PER_COLUMN if is_relative else svm_tasks.FIXED_GAMMA, float(model.gamma)
+
+
+def _class_weights(class_weight: Any, folds: Folds, classes: np.ndarray) -> np.ndarray:
+    """Each class's weight in each fold, and zero where the fold does not train on it."""
+    trained = np.split(folds.labels[folds.train], folds.train_start[1:-1])
+    counts = np.array([np.bincount(labels, minlength=folds.n_classes) for labels in trained])
+    is_present = counts > 0
+    if class_weight == "balanced":
+        even_share = counts.sum(axis=1, keepdims=True) / is_present.sum(axis=1, keepdims=True)
+        return is_present * even_share / np.maximum(counts, 1)
+    return is_present * compute_class_weight(class_weight, classes=classes, y=classes)
