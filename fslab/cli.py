@@ -1,0 +1,163 @@
+"""The `fslab` command. It parses and prints; the work is imported only when it is needed."""
+
+import argparse
+import io
+import json
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fslab import __version__
+
+if TYPE_CHECKING:
+    from fslab.evaluation.selection import Selection
+
+_READING = ("sheet", "sep", "encoding", "decimal", "missing", "drop", "text")
+_SELECTING = ("groups", "task", "scoring", "search", "max_features", "keep", "folds", "max_time")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names that the terminal cannot show
+    try:
+        args.run(args)
+    except KeyboardInterrupt:
+        print("\nfslab: interrupted", file=sys.stderr)
+        return 130
+    except (ValueError, OSError, RuntimeError, MemoryError) as error:
+        message = str(error).strip() or type(error).__name__
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}"
+        print("fslab: error:", "\n".join(map(_printable, message.splitlines())), file=sys.stderr)
+        return 1
+    return 0
+
+
+def _at_least(low: float, kind: Callable[[str], Any] = int) -> Callable[[str], Any]:
+    def number(text: str) -> Any:
+        if not low <= (value := kind(text)) < 2**32:
+            raise argparse.ArgumentTypeError(f"must be at least {low} and below 2**32, not {text}")
+        return value
+
+    return number
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="fslab", description="Fast feature selection.")
+    parser.add_argument("--version", action="version", version=f"fslab {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="{select,reproduce}")
+    for name, about, add_options, run in (
+        ("select", "choose the columns of a table that predict a target", _select_options, _select),
+        ("reproduce", "regenerate the papers' tables and figures", _reproduce_options, _reproduce),
+    ):
+        command = commands.add_parser(name, help=about, description=about.capitalize() + ".")
+        command.set_defaults(run=run)
+        add_options(command)
+    return parser
+
+
+def _select_options(parser: argparse.ArgumentParser) -> None:
+    many: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help="a CSV, TSV, Excel or Parquet file")
+    add("--target", required=True, metavar="COLUMN", help="the column to predict")
+    add("--out", type=Path, default="selection", metavar="DIR", help="default: %(default)s")
+    add("--json", action="store_true", help="print one JSON object and nothing else")
+
+    scoring = parser.add_argument_group("the held-out score")
+    add = scoring.add_mutually_exclusive_group().add_argument
+    add("--groups", default=True, metavar="COLUMN", help="rows that share it are never split up")
+    add("--no-groups", dest="groups", action="store_false", help="treat all rows as independent")
+    add = scoring.add_argument
+    add("--scoring", metavar="NAME", help="a scikit-learn metric, to search by and to report")
+    add("--task", choices=["classification", "regression"], help="default: as the target suggests")
+    add("--folds", type=_at_least(2), default=5, metavar="N", help="default: %(default)s")
+
+    add = parser.add_argument_group("the search").add_argument
+    add("--max-features", type=_at_least(1), metavar="N", help="select at most this many columns")
+    add("--keep", metavar="COLUMN", help="always select these", **many)
+    add("--drop", metavar="COLUMN", help="never select these", **many)
+    add("--search", default="auto", metavar="NAME", help="auto (default), forward, hbgepso, ...")
+    add("--max-time", type=_at_least(0.01, float), metavar="SECONDS", help="for all searches")
+    add("--jobs", type=int, default=-1, metavar="N", help="cores to use (default: all)")
+    add("--seed", type=_at_least(0), default=0, metavar="N", help="default: %(default)s")
+
+    add = parser.add_argument_group("reading the file").add_argument
+    add("--sheet", metavar="NAME", help="default: the one that has the target")
+    add("--sep", metavar="CHAR", help=r"the separator, such as ';' or '\t' (default: detected)")
+    add("--decimal", choices=[".", ","], metavar="CHAR", help="'.' or ',' (default: detected)")
+    add("--encoding", metavar="NAME", help="default: UTF-8, UTF-16 or Windows-1252")
+    add("--missing", metavar="TEXT", help="further cell texts that mean a gap", **many)
+    add("--text", metavar="COLUMN", help="read these as categories, not numbers", **many)
+
+
+def _reproduce_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("notebooks", nargs="*", metavar="NOTEBOOK", help="default: all of them")
+    add("--full", action="store_true", help="recompute every run, not a sample of the long ones")
+    add("--out", type=Path, default="reproduction", metavar="DIR", help="default: %(default)s")
+    add("--jobs", type=int, default=-1, metavar="N", help="cores to use (default: all)")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
+def _reproduce(args: argparse.Namespace) -> None:
+    from fslab.experiments.reproduce import reproduce
+
+    reproduce(
+        args.notebooks, full=args.full, out=args.out, jobs=args.jobs, scheduler=args.scheduler
+    )
+
+
+def _select(args: argparse.Namespace) -> None:
+    from fslab.tables import load_table
+
+    options = vars(args)
+    table = load_table(args.file, args.target, **{name: options[name] for name in _READING})
+
+    from fslab.evaluation.selection import output_paths, select
+
+    output_paths(table, args.out)
+    with warnings.catch_warnings(record=True) as caught:
+        settings = {name: options[name] for name in (*_SELECTING, "jobs", "seed")}
+        selection = select(table, **settings)
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        print("fslab: warning:", _printable(message), file=sys.stderr)
+    files = {kind: str(path) for kind, path in selection.save(args.out).items()}
+    if args.json:
+        print(json.dumps(selection.to_dict() | {"files": files}, indent=2))
+    else:
+        print("\n".join(map(_printable, _describe(selection, files))))
+
+
+def _describe(selection: "Selection", files: dict[str, str]) -> list[str]:
+    result = selection.to_dict()
+    folds = result["settings"]["folds"]
+    width = min(40, max(map(len, result["selected"])))
+    return [
+        f"{result['n_rows']:,} rows, {result['n_features']:,} candidate columns, "
+        f"{result['task']} of {result['target']!r}",
+        *(f"  {note}" for note in result["notes"]),
+        "",
+        f"Selected {len(result['selected'])}:",
+        *(
+            f"  {name:{width}}  chosen in {round(share * folds)} of {folds} folds"
+            for name, share in sorted(result["frequency"].items(), key=lambda item: -item[1])
+        ),
+        "",
+        f"Held-out {result['metric'].replace('_', ' ')} (mean and SD over {folds} folds):",
+        *(
+            f"  {name:16}  {row['score']:6.3f}  ({row['sd']:.3f})"
+            for name, row in selection.scores.iterrows()
+        ),
+        "",
+        *(f"Warning: {warning}" for warning in result["warnings"]),
+        *(f"Wrote {path}" for path in files.values()),
+    ]
+
+
+def _printable(line: str) -> str:
+    """Show control characters from the user's file instead of letting the terminal obey them."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
