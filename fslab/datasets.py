@@ -49,15 +49,28 @@ def is_available(slug: str) -> bool:
     return _path(slug).is_file()
 
 
-def as_numbers(X: Any) -> np.ndarray:
-    """`X` as float64, with each text column coded 0, 1, ... in sorted order. Gaps stay NaN."""
+def text_categories(X: Any) -> dict[int, pd.Index]:
+    """The sorted values of each text column, by the column's position."""
+    table = pd.DataFrame(X).infer_objects()
+    return {
+        column: pd.factorize(table.iloc[:, column].astype(object), sort=True)[1]
+        for column, kind in enumerate(table.dtypes)
+        if not pd.api.types.is_numeric_dtype(kind)
+    }
+
+
+def as_numbers(X: Any, categories: dict[int, pd.Index] | None = None) -> np.ndarray:
+    """`X` as float64, with each text column coded 0, 1, ... in sorted order. Gaps stay NaN.
+
+    Given the `text_categories` of other rows, it uses their codes, and NaN for a new value.
+    """
     table = pd.DataFrame(X)
-    is_text = np.array([not pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes], bool)
-    numbers = np.empty(table.shape)
-    numbers[:, ~is_text] = table.loc[:, ~is_text].to_numpy(np.float64, na_value=np.nan)
-    for column in np.flatnonzero(is_text):
-        codes, _ = pd.factorize(table.iloc[:, column].astype(object), sort=True)
-        numbers[:, column] = np.where(codes < 0, np.nan, codes)
+    categories = text_categories(table) if categories is None else categories
+    numbers, numeric = np.empty(table.shape), np.ones(table.shape[1], bool)
+    for column, values in categories.items():
+        codes = values.get_indexer(table.iloc[:, column].astype(object))
+        numbers[:, column], numeric[column] = np.where(codes < 0, np.nan, codes), False
+    numbers[:, numeric] = table.loc[:, numeric].to_numpy(np.float64, na_value=np.nan)
     return numbers
 
 

@@ -6,23 +6,30 @@ from fslab.jit import jit
 
 
 @jit
-def code_categories(X: np.ndarray, limit: int, out: np.ndarray) -> None:
-    """Overwrite in `out` each column of `X` that has at most `limit` values, with 0, 1, ..."""
+def code_categories(X: np.ndarray, limit: int, step: int, out: np.ndarray) -> np.ndarray:
+    """Mark the columns with at most `limit` values, and code them in `out`, `step` apart."""
     n, d = X.shape
+    # A vectorised look at the first rows rules out most continuous columns.
+    few = np.full(d, n <= limit)
+    for i in range(min(limit + 1, n)):
+        for earlier in range(i):
+            for j in range(d):
+                few[j] |= X[i, j] == X[earlier, j]
     values, codes = np.empty(limit + 1), np.empty(n, np.int64)
     for j in range(d):
-        count = 0
-        for i in range(n):
-            values[count], code = X[i, j], count
-            for other in range(count):
-                code = other if values[other] == X[i, j] else code
+        count = i = 0
+        while few[j] and i < n:
+            value, code = X[i, j], count
+            for known in range(count):
+                code = known if values[known] == value else code
+            if code == count:
+                values[code], count = value, count + 1
             codes[i] = code
-            count += code == count
-            if count > limit:
-                break
-        else:
+            few[j], i = count <= limit, i + 1
+        if few[j]:
             for i in range(n):
-                out[i, j] = codes[i]
+                out[i, j] = codes[i] * step
+    return few
 
 
 def three_states(X: np.ndarray) -> np.ndarray:
@@ -32,7 +39,7 @@ def three_states(X: np.ndarray) -> np.ndarray:
     """
     X = np.ascontiguousarray(X, np.float64)
     states = _around_the_mean(X)
-    code_categories(X, 3, states)
+    code_categories(X, 3, 1, states)
     return states
 
 

@@ -1,0 +1,159 @@
+"""The filters as scikit-learn selectors, and as score functions for `SelectKBest`."""
+
+import warnings
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags, check_scalar, check_X_y
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from fslab.filters.fisher import fisher_scores
+from fslab.filters.greedy import mkmc, mrmr
+from fslab.filters.kendall import kendall_scores, ordered_kendall_scores
+from fslab.filters.relieff import MAX_CATEGORIES, relieff_scores
+
+
+def is_regression_target(y: Any) -> bool:
+    return type_of_target(y) == "continuous"
+
+
+def fisher_score(X: Any, y: Any) -> np.ndarray:
+    """Each column's sum of squares between classes over that within them. Higher is better."""
+    X, y = _check_table(X, y, "fisher_score")
+    return fisher_scores(X, class_labels(y, "fisher_score"))
+
+
+def kendall_score(X: Any, y: Any) -> np.ndarray:
+    """Each column's absolute Kendall tau-b with the target, which may be continuous.
+
+    With more than two classes it is that of the best class against the rest.
+    """
+    X, y = _check_table(X, y, "kendall_score")
+    if is_regression_target(y):
+        return ordered_kendall_scores(X, y)
+    return kendall_scores(X, class_labels(y, "kendall_score"))
+
+
+class _Filter(SelectorMixin, BaseEstimator):
+    def __init__(self, k: int = 10) -> None:
+        self.k = k
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Rank the columns of `X`, which are numbers without gaps, for the classes `y`."""
+        name = type(self).__name__
+        check_scalar(self.k, "k", Integral, min_val=1)
+        validate_data(self, X, y, skip_check_array=True)
+        X, y = _check_table(X, y, name)
+        self.n_features_in_ = X.shape[1]
+        order, self.scores_ = self._rank(X, class_labels(y, name))
+        self.ranking_ = np.argsort(order, kind="stable") + 1
+        self.support_ = self.ranking_ <= clip_to_width(self.k, "k", X.shape[1])
+        return self
+
+    def _rank(self, X: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The columns from best to worst, and each column's score."""
+        raise NotImplementedError
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self, "support_")
+        return self.support_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class ReliefF(_Filter):
+    """Keep the `k` columns that best tell rows from their `n_neighbors` nearest in other classes.
+
+    A column with at most `max_categories` values is read as unordered categories.
+    Fitted: `scores_`, `support_` and `ranking_`, where 1 is best.
+    """
+
+    def __init__(self, k: int = 10, n_neighbors: int = 10, max_categories: int = 10) -> None:
+        self.k = k
+        self.n_neighbors = n_neighbors
+        self.max_categories = max_categories
+
+    def _rank(self, X: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
+        check_scalar(
+            self.max_categories, "max_categories", Integral, min_val=0, max_val=MAX_CATEGORIES
+        )
+        scores = relieff_scores(X, labels, int(self.n_neighbors), int(self.max_categories))
+        return np.argsort(-scores, kind="stable"), scores
+
+
+class MRMR(_Filter):
+    """Pick `k` columns in turn, by mutual information with the class less that with the picks.
+
+    Fitted: `scores_` (the information about the class, in nats), `support_` and `ranking_`,
+    where 1 is the first pick.
+    """
+
+    def _rank(self, X: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return mrmr(X, labels, self.k)
+
+
+class MKMC(_Filter):
+    """Pick `k` columns in turn, by Kendall's tau with the class less Cramér's V with the picks.
+
+    A reconstruction of Bai et al. (2024), doi:10.1371/journal.pone.0311602, section 3A.
+    Fitted: `scores_` (as from `kendall_score`), `support_` and `ranking_` (1 is the first pick).
+    """
+
+    def _rank(self, X: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return mkmc(X, labels, self.k)
+
+
+def class_labels(y: np.ndarray, user: str) -> np.ndarray:
+    """Each row's position among the sorted classes. `user` is named if `y` holds no classes."""
+    if is_regression_target(y):
+        raise ValueError(
+            f"{user} needs classes, but the target is continuous. kendall_score and "
+            "WrapperSelector handle regression. If these are classes, pass them as text."
+        )
+    labels, classes = pd.factorize(y, sort=True)
+    if len(classes) < 2:
+        raise ValueError(f"{user} needs two classes or more, but the target has one class.")
+    return labels
+
+
+def clip_to_width(count: int, name: str, width: int) -> int:
+    if count > width:
+        warnings.warn(f"{name}={count} exceeds the {width} columns; using all.", stacklevel=3)
+    return min(count, width)
+
+
+def check_target(y: Any, user: str) -> np.ndarray:
+    """`y` as a flat array without gaps, in which numbers are held as numbers."""
+    if y is None:
+        raise ValueError(f"{user} requires y to be passed, but the target y is None.")
+    target = pd.Series(column_or_1d(np.asarray(y), warn=True)).infer_objects()
+    if target.isna().any():
+        raise ValueError(f"{user} needs a target for every row, but y has gaps (NaN).")
+    return target.to_numpy()
+
+
+def _check_table(X: Any, y: Any, user: str) -> tuple[np.ndarray, np.ndarray]:
+    y = check_target(y, user)
+    try:
+        return check_X_y(X, y, dtype=np.float64, ensure_min_samples=2, estimator=user)
+    except (TypeError, ValueError) as error:
+        if not isinstance(X, pd.DataFrame):
+            raise
+        faulty = X.columns[X.isna().any() | ~X.dtypes.map(pd.api.types.is_numeric_dtype)]
+        if faulty.empty:
+            raise
+        raise ValueError(
+            f"{user} needs numbers, but these columns have text or gaps (NaN): "
+            f"{', '.join(map(str, faulty[:10]))}{', ...' * (len(faulty) > 10)}. "
+            "Encode and impute them first, or use WrapperSelector, which does both."
+        ) from error
