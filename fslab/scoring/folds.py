@@ -7,8 +7,7 @@ import numpy as np
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from fslab.jit import inline
-
-Split = tuple[np.ndarray, np.ndarray]
+from fslab.scoring.splits import Split
 
 
 class Folds(NamedTuple):

@@ -1,0 +1,204 @@
+"""The compiled k-NN: find each test row's neighbours by the quickest route, and let them vote."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.preprocessing import MinMaxScaler
+
+from fslab.jit import inline, jit
+from fslab.scoring.folds import Folds
+from fslab.scoring.knn_exact import find_exactly
+from fslab.scoring.knn_screen import MAX_WIDTH, RADIUS, quantise, screen, slots_needed
+from fslab.scoring.metrics import BRIER, R2, brier_error
+
+WORK_PER_CALL = 1e10  # pairs of rows times columns; a fraction of a second on the slowest route
+SCALER_NOISE = (1 << 12) - 1  # scaled distances that agree in 40 bits count as equal
+_POWERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1}
+
+
+def _power(model: Any) -> Any:
+    if not isinstance(model.metric, str):
+        return None
+    return model.p if model.metric == "minkowski" else _POWERS.get(model.metric)
+
+
+class KnnKernel:
+    """One outcome per subset and test row. `targets` are all rows' labels or values, as floats."""
+
+    @staticmethod
+    def serves(model: Any) -> bool:
+        return (
+            type(model) in (KNeighborsClassifier, KNeighborsRegressor)
+            and isinstance(model.n_neighbors, Integral)
+            and model.n_neighbors >= 1
+            and model.weights in ("uniform", "distance", None)
+            and model.algorithm in ("auto", "brute", "kd_tree", "ball_tree")
+            and _power(model) in (1, 2)
+            and not model.metric_params
+        )
+
+    def __init__(
+        self, model: Any, folds: Folds, scaler: Any, targets: np.ndarray, metric: int
+    ) -> None:
+        self._n_tests = folds.test.size
+        k, largest = int(model.n_neighbors), int(np.diff(folds.train_start).max())
+        self._work_per_column, self._overhead = largest + 64, 8 + k // 2
+        self._arguments = (
+            folds,
+            *_grid(folds, scaler),
+            targets,
+            k,
+            _power(model) == 1,
+            model.weights == "distance",
+            0 if scaler is None else SCALER_NOISE,
+            metric,
+        )
+        # Plenty of small tables' subsets fit one call, and then sizing each is a waste.
+        self._quick_batch = WORK_PER_CALL / self._n_tests / self._row_work(len(folds.columns))
+
+    def _row_work(self, width: int) -> int:
+        return self._work_per_column * (width + self._overhead)
+
+    def __call__(self, masks: np.ndarray, checkpoint: Callable[[], None]) -> np.ndarray:
+        outcomes = np.empty((len(masks), self._n_tests))
+        if len(masks) <= self._quick_batch:
+            _predict(*self._arguments, masks, 0, self._n_tests, outcomes)
+            return outcomes
+        for row, mask in enumerate(masks):
+            step = max(16, int(WORK_PER_CALL / self._row_work(int(np.count_nonzero(mask)))))
+            for start in range(0, self._n_tests, step):
+                checkpoint()
+                _predict(*self._arguments, mask[None], start, start + step, outcomes[row][None])
+        return outcomes
+
+
+def _grid(folds: Folds, scaler: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's middle, and its prepared values' steps per unit: 0 if they lie on no grid."""
+    whole, middle = _whole_columns(folds.columns)
+    if scaler is not None and not isinstance(scaler, MinMaxScaler):
+        whole[:] = False
+    steps = np.rint(1 / np.clip(folds.weight, 1 / RADIUS, 1))
+    return middle, np.where(whole & (1 / steps == folds.weight), steps, 0).astype(np.int64)
+
+
+@jit
+def _whole_columns(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    whole, middle = np.empty(len(columns), np.bool_), np.empty(len(columns))
+    for index, values in enumerate(columns):
+        total, count, fractions = 0.0, 0, 0
+        for value in values:
+            fractions += value != np.rint(value)
+            if not np.isnan(value):
+                total += value
+                count += 1
+        whole[index], mean = fractions == 0, total / max(count, 1)
+        middle[index] = np.rint(mean) if whole[index] else mean
+    return whole, middle
+
+
+@jit
+def _predict(
+    folds: Folds, middle: np.ndarray, grid: np.ndarray, targets: np.ndarray, k: int,
+    manhattan: bool, by_distance: bool, noise: int, metric: int,
+    masks: np.ndarray, start: int, stop: int, outcomes: np.ndarray,
+) -> None:  # fmt: skip
+    """Fill `outcomes[:, start:stop]`."""
+    most_rows = most_queries = bits = 0
+    for fold in range(folds.train_start.size - 1):
+        most_rows = max(most_rows, folds.train_start[fold + 1] - folds.train_start[fold])
+        most_queries = max(most_queries, folds.test_start[fold + 1] - folds.test_start[fold])
+    while 1 << bits < most_rows + 8:
+        bits += 1
+    shape = (min(most_queries, stop - start), k)
+    neighbours, distances, votes = (
+        np.empty(shape, np.int32),
+        np.empty(shape),
+        np.empty(folds.n_classes),
+    )
+    columns = np.empty(masks.shape[1] + 1, np.int64)
+    packed, norms, error = np.empty((0, 0), np.int32), np.empty(0, np.int32), np.nan
+
+    for subset in range(len(masks)):
+        chosen, quantised = columns[: _list_positions(masks[subset], columns)], -1
+        screens = not manhattan and _screen_pays(most_rows, chosen.size, k)
+        for fold in range(folds.train_start.size - 1):
+            first, last = max(folds.test_start[fold], start), min(folds.test_start[fold + 1], stop)
+            if first >= last:
+                continue
+            train = folds.train[folds.train_start[fold] : folds.train_start[fold + 1]]
+            test, preparation = folds.test[first:last], min(fold, len(folds.weight) - 1)
+            if screens and preparation != quantised:
+                packed, norms, error = quantise(folds, preparation, chosen, middle, grid, bits)
+                quantised = preparation
+            if screens and not np.isnan(error):
+                pending = screen(
+                    folds, preparation, chosen, train, test, packed, norms, error, bits,
+                    by_distance, noise, neighbours, distances,
+                )  # fmt: skip
+            else:
+                pending = np.arange(test.size)
+            if pending.size:
+                find_exactly(
+                    folds, preparation, chosen, train, test, pending, manhattan, noise,
+                    neighbours, distances,
+                )  # fmt: skip
+            for query in range(test.size):
+                if by_distance:
+                    _invert(distances[query], manhattan)
+                outcomes[subset, first + query] = _vote(
+                    neighbours[query], distances[query], by_distance, train, targets, test[query],
+                    metric, votes,
+                )  # fmt: skip
+
+
+@inline
+def _list_positions(mask: np.ndarray, buffer: np.ndarray) -> int:
+    count = 0
+    for column in range(mask.size):
+        buffer[count] = column
+        count += mask[column]
+    return count
+
+
+@inline
+def _screen_pays(n_rows: int, width: int, k: int) -> bool:
+    """Not with so few rows that most are close calls, nor so few columns that a tree is quicker."""
+    tree_wins = width < 20 and n_rows > 2000 << width
+    return not tree_wins and width <= MAX_WIDTH and n_rows >= 3 * slots_needed(k, width)
+
+
+@inline
+def _invert(distances: np.ndarray, manhattan: bool) -> None:
+    """Sorted distances to weights. As in scikit-learn, exact matches take all the weight."""
+    matched = distances[0] == 0
+    for slot in range(distances.size):
+        distance = distances[slot] if manhattan else np.sqrt(distances[slot])
+        distances[slot] = (distance == 0) if matched else 1 / distance
+
+
+@inline
+def _vote(
+    neighbours: np.ndarray, weights: np.ndarray, weighted: bool, train: np.ndarray,
+    targets: np.ndarray, query: int, metric: int, votes: np.ndarray,
+) -> float:  # fmt: skip
+    total = value = 0.0
+    for label in range(votes.size):
+        votes[label] = 0.0
+    for slot in range(neighbours.size):
+        weight, target = weights[slot] if weighted else 1.0, targets[train[neighbours[slot]]]
+        total += weight
+        if metric >= R2:
+            value += weight * target
+        else:
+            votes[int(target)] += weight
+    if metric >= R2:
+        return value / total
+    if metric == BRIER:
+        return brier_error(votes, total, int(targets[query]))
+    winner, most = 0, votes[0]
+    for label in range(1, votes.size):
+        winner, most = (label if votes[label] > most else winner), max(most, votes[label])
+    return winner

@@ -1,0 +1,102 @@
+"""Fold scores from one outcome per test row: a prediction, or for the Brier score its error."""
+
+import numpy as np
+
+from fslab.jit import inline, jit
+
+ACCURACY, BALANCED_ACCURACY, F1_MACRO, BRIER, R2, MSE, RMSE, MAE = range(8)
+CLASSIFICATION = {
+    "accuracy": ACCURACY,
+    "balanced_accuracy": BALANCED_ACCURACY,
+    "f1_macro": F1_MACRO,
+    "neg_brier_score": BRIER,
+}
+REGRESSION = {
+    "r2": R2,
+    "neg_mean_squared_error": MSE,
+    "neg_root_mean_squared_error": RMSE,
+    "neg_mean_absolute_error": MAE,
+}
+
+
+@inline
+def brier_error(votes: np.ndarray, total: float, label: int) -> float:
+    """Squared error of the probabilities `votes / total`; scikit-learn halves it for two classes."""
+    error = 0.0
+    for candidate in range(votes.size):
+        error += (votes[candidate] - total * (candidate == label)) ** 2
+    return error / (total * total * (2 if votes.size == 2 else 1))
+
+
+@jit
+def brier_errors(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    errors = np.empty(labels.size)
+    for row in range(labels.size):
+        errors[row] = brier_error(probabilities[row], 1.0, labels[row])
+    return errors
+
+
+@jit
+def fold_scores(
+    outcomes: np.ndarray, truth: np.ndarray, starts: np.ndarray, metric: int, n_classes: int
+) -> np.ndarray:
+    """(subsets, folds) scores; fold f is `starts[f] : starts[f + 1]` of `truth` and each outcome."""
+    scores = np.empty((len(outcomes), starts.size - 1))
+    counts = np.empty((3, n_classes))
+    for subset in range(len(outcomes)):
+        for fold in range(starts.size - 1):
+            start, stop = starts[fold], starts[fold + 1]
+            outcome, true = outcomes[subset, start:stop], truth[start:stop]
+            if np.isnan(outcome[0]):
+                scores[subset, fold] = np.nan
+            elif metric in (BALANCED_ACCURACY, F1_MACRO):
+                scores[subset, fold] = _class_average(outcome, true, metric, counts)
+            else:
+                scores[subset, fold] = _row_average(outcome, true, metric)
+    return scores
+
+
+@inline
+def _class_average(outcome: np.ndarray, true: np.ndarray, metric: int, counts: np.ndarray) -> float:
+    hits, actual, predicted = counts[0], counts[1], counts[2]
+    for label in range(hits.size):
+        hits[label] = actual[label] = predicted[label] = 0
+    for row in range(true.size):
+        hits[int(true[row])] += outcome[row] == true[row]
+        actual[int(true[row])] += 1
+        predicted[int(outcome[row])] += 1
+    total, present = 0.0, 0
+    for label in range(hits.size):
+        size = (actual[label] + predicted[label]) / 2 if metric == F1_MACRO else actual[label]
+        if size:
+            total += hits[label] / size
+            present += 1
+    return total / present
+
+
+@inline
+def _row_average(outcome: np.ndarray, true: np.ndarray, metric: int) -> float:
+    if metric == ACCURACY:
+        hits = 0
+        for row in range(true.size):
+            hits += outcome[row] == true[row]
+        return hits / true.size
+    error = 0.0
+    for row in range(true.size):
+        miss = abs(outcome[row] - true[row])
+        error += outcome[row] if metric == BRIER else miss if metric == MAE else miss * miss
+    if metric == R2:
+        return _explained(error, true)
+    return -np.sqrt(error / true.size) if metric == RMSE else -error / true.size
+
+
+@inline
+def _explained(error: float, true: np.ndarray) -> float:
+    if true.size < 2:
+        return np.nan
+    total = spread = 0.0
+    for value in true:
+        total += value
+    for value in true:
+        spread += (value - total / true.size) ** 2
+    return 1 - error / spread if spread else 1.0 * (error == 0)

@@ -1,0 +1,237 @@
+"""`SubsetScorer`: cross-validated scores of many subsets of one table's columns."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.exceptions import FitFailedWarning
+from sklearn.impute import SimpleImputer
+from sklearn.metrics import get_scorer
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+from fslab.scoring import metrics
+from fslab.scoring.folds import make_folds
+from fslab.scoring.general import GeneralPath
+from fslab.scoring.inputs import as_floats, check_table, check_target, name_columns
+from fslab.scoring.knn import KnnKernel
+from fslab.scoring.models import TableEncoder, default_model, is_regression_target
+from fslab.scoring.parallel import SharedWork, Work, carry_on
+from fslab.scoring.splits import make_splits
+from fslab.scoring.svm import SvmKernel
+
+MAX_OUTCOMES = 1 << 22  # held at once
+
+
+class SubsetScorer:
+    """Score subsets of the columns of `X`, as `cross_val_score(...).mean()` would.
+
+    k-NN and SVC, bare or after a mean imputer and a min-max or standard scaler, run on a compiled
+    kernel, and `compiled` says so. Anything else is fitted by scikit-learn. `estimator=None` is the
+    default model, which takes text and gaps, scored by its Brier score or squared error.
+
+    An integer `cv` does not shuffle, and keeps each of the `groups` in one fold.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        cv: Any = 5,
+        scoring: Any = None,
+        groups: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        X = check_table(X)
+        self.n_features = X.shape[1]
+        self.classify = classifies(estimator, y, scoring)
+        self._y, self._classes, self.targets = check_target(y, self.classify)
+        self.splits = make_splits(cv, X, self._y, groups, self.classify, None, shuffle=False)
+        self.failure: str | None = None
+
+        self.numbers, self.sources = as_floats(X), None
+        if estimator is None:
+            estimator = default_model(not self.classify)
+            if scoring is None:
+                scoring = "neg_brier_score" if self.classify else "neg_mean_squared_error"
+        if type(estimator) is Pipeline and type(estimator[0]) is TableEncoder:
+            estimator = estimator[1:]
+            if self.numbers is None:
+                encoder = TableEncoder().fit(X)
+                self.numbers, self.sources = np.asarray(encoder.transform(X)), encoder.sources_
+        imputes, scaler, model = _unpack(estimator)
+        self.scoring, self._metric = scoring, _metric(model, scoring, self.classify)
+        self._check_rows(model)
+
+        self._kernel = self._compile(X, imputes, scaler, model)
+        self.compiled = self._kernel is not None
+        self._work: Work = self._run_kernel
+        if not self.compiled:
+            by_name = self.sources is None and _picks_by_name(estimator, X)
+            table = X if self.numbers is None or by_name else self.numbers
+            self._work = general = self._general_path(estimator, table)
+            self._check_accepted(X, general, table)
+        if n_jobs is not None and effective_n_jobs(n_jobs) > 1:
+            self._work = SharedWork(self._work, effective_n_jobs(n_jobs), threads=self.compiled)
+
+    def __call__(self, masks: Any) -> np.ndarray:
+        """(m, d) booleans to (m,) mean scores; NaN for the empty subset and where a fit fails."""
+        masks = np.atleast_2d(masks)
+        if masks.ndim != 2 or masks.shape[1] != self.n_features:
+            raise ValueError(
+                f"masks must have shape (m, {self.n_features}), one entry for each column of X, "
+                f"not {masks.shape}."
+            )
+        if masks.dtype != bool and not np.isin(masks, (0, 1)).all():
+            raise ValueError("masks must hold booleans, not column numbers or weights.")
+        scores, filled = np.full(len(masks), np.nan), masks.any(axis=1)
+        scores[filled] = self.score(np.ascontiguousarray(masks[filled], dtype=bool))
+        return scores
+
+    def score(self, masks: np.ndarray, checkpoint: Callable[[], None] = carry_on) -> np.ndarray:
+        """The same, unchecked, for non-empty masks. `checkpoint` is called often, and may raise."""
+        if self.sources is not None:
+            masks = masks.take(self.sources, axis=1)
+        scores, failure = self._work(masks, checkpoint)
+        if failure is not None and self.failure is None:
+            self.failure = failure
+            warnings.warn(
+                f"A subset could not be scored. {failure}", FitFailedWarning, stacklevel=3
+            )
+        return np.add.reduce(scores, axis=1) / len(self.splits)
+
+    def dummy_error(self) -> float | None:
+        """For a `neg_` scorer, the error of a model that ignores the columns; otherwise None."""
+        if isinstance(self.scoring, str):
+            negated = self.scoring.startswith("neg_")
+        else:
+            negated = getattr(self.scoring, "_sign", 1) < 0
+        if not negated:
+            return None
+        dummy = DummyClassifier() if self.classify else DummyRegressor()
+        path = self._general_path(dummy, np.zeros((len(self._y), 1)))
+        error = -path(np.ones((1, 1), bool), carry_on)[0].mean()
+        return float(error) if error > 0 else 1.0
+
+    def _general_path(self, estimator: Any, X: Any) -> GeneralPath:
+        return GeneralPath(
+            estimator, X, self._y, self.splits, self.scoring, self._metric, self._classes
+        )
+
+    def _compile(self, X: Any, imputes: bool, scaler: Any, model: Any) -> Any:
+        if self._metric is None or self.numbers is None:
+            return None
+        is_knn = KnnKernel.serves(model)
+        if not is_knn and (self._metric == metrics.BRIER or not SvmKernel.serves(model)):
+            return None
+        if not np.isfinite(self.numbers).all():
+            self._refuse(X, np.isinf(self.numbers), "infinity")
+            if not imputes:
+                self._refuse(X, np.isnan(self.numbers), "NaN")
+        labels = self.targets if self.classify else np.zeros(len(self.targets))
+        folds = make_folds(self.numbers, labels, self.splits, scaler)
+        self._tally = (self.targets[folds.test], folds.test_start, self._metric, folds.n_classes)
+        self._batch = max(1, MAX_OUTCOMES // folds.test.size)
+        if is_knn:
+            return KnnKernel(model, folds, scaler, self.targets, self._metric)
+        assert self._classes is not None
+        return SvmKernel(model, folds, self._classes)
+
+    def _run_kernel(
+        self, masks: np.ndarray, checkpoint: Callable[[], None]
+    ) -> tuple[np.ndarray, None]:
+        if len(masks) <= self._batch:
+            return metrics.fold_scores(self._kernel(masks, checkpoint), *self._tally), None
+        parts = np.array_split(masks, -(-len(masks) // self._batch))
+        return np.concatenate([self._run_kernel(part, checkpoint)[0] for part in parts]), None
+
+    def _check_rows(self, model: Any) -> None:
+        fewest, k = min(len(train) for train, _ in self.splits), getattr(model, "n_neighbors", None)
+        if isinstance(k, int | np.integer) and fewest < k:
+            raise ValueError(
+                f"Too few rows: a training fold has {fewest}, and the model needs n_neighbors={k} "
+                f"(n_samples={len(self._y)})."
+            )
+
+    def _check_accepted(self, X: Any, general: GeneralPath, table: Any) -> None:
+        """Try text and gaps on the model now: a search would quietly steer around them."""
+        if self.numbers is not None and np.isfinite(self.numbers).all():
+            return
+        try:
+            general.score(table, self.splits[0])
+        except (ValueError, TypeError) as error:
+            if self.numbers is not None:
+                self._refuse(X, ~np.isfinite(self.numbers), "NaN or infinity")
+            kinds = [dtype.kind for dtype in pd.DataFrame(X).infer_objects().dtypes]
+            columns = name_columns(X, np.flatnonzero(~np.isin(kinds, list("biuf"))))
+            raise type(error)(
+                f"The model failed on X, which has text in {columns}; estimator=None takes text. "
+                f"{error}"
+            ) from error
+
+    def _refuse(self, X: Any, cells: np.ndarray, what: str) -> None:
+        found = np.flatnonzero(cells.any(axis=0))
+        if found.size:
+            columns = name_columns(X, found if self.sources is None else self.sources[found])
+            raise ValueError(f"X contains {what} in {columns}, which the model cannot take.")
+
+
+def classifies(estimator: Any, y: Any, scoring: Any) -> bool:
+    """Whether this is classification. For the default model, the metric or the target decides."""
+    if estimator is not None:
+        return is_classifier(estimator)
+    if isinstance(scoring, str):
+        module = get_scorer(scoring)._score_func.__module__
+        if module.endswith("_regression"):
+            return False
+        if is_regression_target(y):
+            raise ValueError(
+                f"y looks continuous, but scoring={scoring!r} is for classes. Use a regression "
+                "metric, or pass the labels as text."
+            )
+    return not is_regression_target(y)
+
+
+def _unpack(estimator: Any) -> tuple[bool, Any, Any]:
+    """(imputes, scaler, model). With steps that no kernel knows, the model is the whole pipeline."""
+    if type(estimator) is not Pipeline:
+        return False, None, estimator
+    *steps, model = (step for _, step in estimator.steps if step not in (None, "passthrough"))
+    imputes = bool(steps) and _has_defaults(steps[0], SimpleImputer)
+    scaler, *others = steps[imputes:] or [None]
+    plain = scaler is None or _has_defaults(scaler, MinMaxScaler, StandardScaler)
+    return (imputes, scaler, model) if plain and not others else (False, None, estimator)
+
+
+def _has_defaults(step: Any, *kinds: type) -> bool:
+    if type(step) not in kinds:
+        return False
+    harmless = {"copy": None, "keep_empty_features": None}
+    return repr(step.get_params() | harmless) == repr(type(step)().get_params() | harmless)
+
+
+def _metric(model: Any, scoring: Any, classify: bool) -> int | None:
+    if scoring is None:
+        while type(model) is Pipeline:
+            model = model[-1]
+        # KNeighborsClassifier has a score method of its own, which is still accuracy.
+        plain = getattr(type(model), "score", None) in (ClassifierMixin.score, RegressorMixin.score)
+        if plain or KnnKernel.serves(model):
+            scoring = "accuracy" if classify else "r2"
+    known = metrics.CLASSIFICATION if classify else metrics.REGRESSION
+    return known.get(scoring) if isinstance(scoring, str) else None
+
+
+def _picks_by_name(estimator: Any, X: Any) -> bool:
+    """Whether the estimator may need the DataFrame itself, which is slower than its array."""
+    return isinstance(X, pd.DataFrame) and (
+        type(estimator) is Pipeline
+        and _unpack(estimator)[2] is estimator
+        or any(hasattr(value, "fit") for value in estimator.get_params(deep=False).values())
+    )

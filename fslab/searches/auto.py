@@ -1,0 +1,7 @@
+"""The default search."""
+
+from fslab.searches.sequential import Forward
+
+
+class Auto(Forward):
+    """Forward search."""

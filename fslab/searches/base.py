@@ -1,0 +1,107 @@
+"""What every search is, and the small steps that several share."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_scalar
+
+from fslab.jit import inline, jit
+from fslab.objective import Objective
+
+
+class Search(BaseEstimator):
+    """A search hands boolean masks to the objective, which keeps the best; it never sees data.
+
+    Its constructor only stores settings. Update rules take their random draws as arrays named
+    `u`, so that each is a pure function, and can be checked by hand.
+    """
+
+    size_penalty = 0.01  # the beta that size_penalty="auto" stands for
+
+    def run(self, objective: Objective, rng: np.random.Generator) -> None:
+        raise NotImplementedError
+
+
+class PopulationSearch(Search):
+    """A search of `n_agents` for `n_iterations`, by default with paper A's numbers."""
+
+    def __init__(self, n_agents: int = 5, n_iterations: int = 70) -> None:
+        self.n_agents = n_agents
+        self.n_iterations = n_iterations
+
+    def random_positions(self, objective: Objective, rng: np.random.Generator) -> np.ndarray:
+        check_scalar(self.n_agents, "n_agents", Integral, min_val=1)
+        check_scalar(self.n_iterations, "n_iterations", Integral, min_val=0)
+        return rng.random((self.n_agents, objective.width))
+
+    def random_masks(self, objective: Objective, rng: np.random.Generator) -> np.ndarray:
+        return self.random_positions(objective, rng) > 0.5
+
+
+class PaperBSearch(PopulationSearch):
+    """Paper B's numbers, and its baselines' fitness: accuracy alone."""
+
+    size_penalty = 0.0
+
+    def __init__(self, n_agents: int = 30, n_iterations: int = 100) -> None:
+        super().__init__(n_agents, n_iterations)
+
+
+class Elite:
+    """The best `count` agents seen so far, best first; of equals, the earlier.
+
+    It keeps scores and weighs them anew each time, since the size weight may move.
+    """
+
+    def __init__(self, objective: Objective, count: int = 1) -> None:
+        self._objective, self._count = objective, count
+        self._measured: list[tuple[float, int]] = []
+        self.agents: Any = None
+
+    def judge(self, agents: np.ndarray, threshold: float = 0.5) -> np.ndarray:
+        """Score the units above `threshold`, keep the best agents, and return everyone's fitness."""
+        masks = agents if agents.dtype == bool else agents > threshold
+        measured = self._measured + self._objective.measure(masks)
+        if self._objective.limits.binding and masks is not agents:
+            # Positions follow their repaired masks, or the leaders would stand for other subsets.
+            flipped = masks != (agents > threshold)
+            agents[flipped] = masks[flipped]
+        fitness = [self._objective.weigh(*pair) for pair in measured]
+        order = sorted(range(len(fitness)), key=fitness.__getitem__)
+        order = (order * self._count)[: self._count]
+        pool = agents if self.agents is None else np.concatenate([self.agents, agents])
+        self.agents, self._measured = pool.take(order, axis=0), [measured[i] for i in order]
+        return np.array(fitness[-len(agents) :])
+
+
+@inline
+def sigmoid(x: float) -> float:
+    return 1 / (1 + np.exp(-x))
+
+
+@inline
+def clip(x: float, low: float, high: float) -> float:
+    return min(max(x, low), high)
+
+
+@jit
+def keep_improved(
+    held: np.ndarray, held_fitness: np.ndarray, new: np.ndarray, fitness: np.ndarray,
+    owners: np.ndarray,
+) -> None:  # fmt: skip
+    """Let each new agent in turn replace its owner in `held`, if it is strictly better."""
+    for agent, owner in enumerate(owners):
+        if fitness[agent] < held_fitness[owner]:
+            held_fitness[owner] = fitness[agent]
+            for unit in range(new.shape[1]):
+                held[owner, unit] = new[agent, unit]
+
+
+def roulette(fitness: np.ndarray, u: np.ndarray) -> np.ndarray:
+    """An agent for each draw, with odds in proportion to its lead over the worst."""
+    scored = np.isfinite(fitness)
+    lead = np.where(scored, fitness[scored].max(initial=-np.inf) - np.where(scored, fitness, 0), 0)
+    wheel = np.cumsum(lead if lead.any() else np.ones(len(lead)))
+    return np.searchsorted(wheel, u * wheel[-1], side="right").clip(max=len(wheel) - 1)
