@@ -1,5 +1,6 @@
 """Files to rows of cells, within the size limits."""
 
+import codecs
 import csv
 import io
 import zipfile
@@ -7,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-import charset_normalizer
 import clevercsv
 import pyarrow as pa
 import pyarrow.parquet as pq
 import python_calamine as calamine
+from bs4 import UnicodeDammit
 
 from fslab.tables.words import closest, listing
 
@@ -59,17 +60,21 @@ def _limit(amount: int, limit: int, unit: str) -> None:
 
 
 def _read_text(path: Path, sep: str | None, encoding: str | None) -> Sheet:
-    # A short list: given every code page, a few accents among digits are taken for Chinese.
-    encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    decoded = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=encodings, threshold=float("inf")
-    ).best()
-    if decoded is None:
+    # A byte-order mark decides, or else the first of these that fits. Statistical guessers take
+    # a few accents among digits for another script, even in valid UTF-8.
+    try:
+        named = [codecs.lookup(encoding).name] if encoding else []
+    except LookupError:
+        raise ValueError(f"There is no encoding {encoding!r}. Try cp1251 or shift_jis.") from None
+    decoded = UnicodeDammit(path.read_bytes(), named, user_encodings=["utf-8", "cp1252"])
+    used = decoded.original_encoding or "utf-8"
+    if not used.startswith(tuple(named) or ("utf-", "cp1252")):
         raise ValueError(
-            f"{path.name} is not text in {' or '.join(encodings)}. "
+            f"{path.name} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
             "Save it as UTF-8 CSV, Excel or Parquet, or name its encoding (--encoding)."
         )
-    lines = io.StringIO(str(decoded).replace("\0", ""), newline=None).readlines()
+    content = (decoded.unicode_markup or "").replace("\0", "")
+    lines = io.StringIO(content, newline=None).readlines()
     sep = _sniff(lines) if sep is None else sep.replace(r"\t", "\t")
     if len(sep) != 1:
         raise ValueError(f"The separator must be one character, not {sep!r}.")
@@ -79,7 +84,7 @@ def _read_text(path: Path, sep: str | None, encoding: str | None) -> Sheet:
     )
 
     sheet = Sheet("text", [], [], sep)
-    if decoded.encoding == "cp1252" and not encoding:
+    if used == "cp1252" and not encoding:
         sheet.notes.append("Read as Windows-1252. If letters look wrong, pass --encoding.")
     dialect: dict[str, Any] = {"delimiter": sep, "skipinitialspace": True}
     reader, start = csv.reader(lines, **dialect), 0

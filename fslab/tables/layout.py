@@ -76,7 +76,7 @@ def find_table(sheet: Sheet, target: str, notes: list[str]) -> Grid:
             f"Skipped {counted(len(above), 'row')} above the header, {sheet.place(start)}."
         )
     below = ((i, list(map(as_text, sheet.rows[i]))) for i in range(start + 1, len(sheet.rows)))
-    body = _drop_remarks({i: row for i, row in below if any(row)}, header, sheet, notes)
+    body = _drop_remarks({i: row for i, row in below if any(row)}, header, target, sheet, notes)
     if not body:
         raise ValueError(f"There are no rows of data below the header, {sheet.place(start)}.")
     if all(len(row) == len(header) + 1 for row in body.values()) and _has_row_names(body):
@@ -125,33 +125,31 @@ def _wide(top: dict[int, list[str]]) -> dict[int, list[str]]:
 def _header(top: dict[int, list[str]], target: str) -> int | None:
     """Titles and data may mention the target too, but titles are narrow and data has numbers."""
     wanted = fold(target)
-    naming = [
-        i
-        for i, row in _wide(top).items()
-        if _filled(row) > 1 and any(fold(cell) == wanted for cell in row if cell)
-    ]
+    spellings = {cell for cell in set().union(*top.values()) if cell and fold(cell) == wanted}
+    naming = [i for i, row in _wide(top).items() if _filled(row) > 1 and spellings & set(row)]
     if not naming:
         return None
     best = max(naming, key=lambda i: _words(top[i]))
-    above = [row for i, row in top.items() if i < best and _filled(row) >= _filled(top[best])]
-    is_data = (
-        len(above) > 0
-        and _words(top[best]) < _filled(top[best])
-        and (_words(above[0]) > _words(top[best]))
+    # A value that is spelt like the target does not make its row the header.
+    words = _words(top[best])
+    is_data = words < _filled(top[best]) and any(
+        _words(top[i]) > words for i in top if i < best and _filled(top[i]) >= _filled(top[best])
     )
     return None if is_data else best
 
 
 def _drop_remarks(
-    body: dict[int, list[str]], header: list[str], sheet: Sheet, notes: list[str]
+    body: dict[int, list[str]], header: list[str], target: str, sheet: Sheet, notes: list[str]
 ) -> dict[int, list[str]]:
     """Drop repeated headers, lone cells such as footnotes, and summary rows at the end."""
-    narrow = _filled(header) <= 2
-    remarks = {
-        i
-        for i, row in body.items()
-        if row == header or (_filled(row) == 1 and (len(row) == 1 or not narrow))
-    }
+    at = [fold(name) for name in header].index(fold(target))
+    labels = {row[at] for row in body.values() if len(row) > at and _filled(row) > 1} - {""}
+
+    def is_lone(row: list[str]) -> bool:
+        only_gaps = len(row) > 1 and (_filled(header) <= 2 or (len(row) > at and row[at] in labels))
+        return _filled(row) == 1 and not only_gaps
+
+    remarks = {i for i, row in body.items() if row == header or is_lone(row)}
     for i in reversed([i for i in body if i not in remarks]):
         j, word = next((j, cell) for j, cell in enumerate(body[i]) if cell)
         # A word that other rows use too is a category, as in poor / average / good.

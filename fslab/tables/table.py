@@ -94,10 +94,10 @@ def load_table(
     frame = _typed(grid, readings, decimal, missing, dropped, text, notes)
     labelled = _labelled(frame[target], grid, notes)
     frame = frame[labelled].reset_index(drop=True)
-    y = frame.pop(target)
+    X, y = frame.drop(columns=target).copy(), frame[target]  # a copy joins the columns' memory
     if y.dtype == float and (y % 1 == 0).all() and y.abs().max() < 2**53:
         y = y.astype(np.int64)
-    return Table(path, frame, y, notes, grid)
+    return Table(path, X, y, notes, grid)
 
 
 def as_list(names: str | Sequence[str]) -> list[str]:

@@ -1,0 +1,1 @@
+"""Held-out scores: `compare` for any selectors, and the pipeline behind `fslab select`."""
