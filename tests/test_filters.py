@@ -39,14 +39,14 @@ def table(n=150, d=12, classes=3, seed=0):
 @st.composite
 def tied_tables(draw):
     """Small integers. Ranges are powers of two, so that equal distances are exactly equal."""
-    n, d = draw(st.integers(2, 45)), draw(st.integers(1, 6))
+    n, d = draw(st.integers(2, 45)), draw(st.sampled_from([1, 2, 3, 6, 45]))
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     spans = rng.choice([0, 1, 2, 4, 16], d)
     X = rng.integers(spans + 1, size=(n, d)).astype(float)
     X[0], X[1] = 0, spans
     y = rng.integers(draw(st.integers(2, 5)), size=n)
     y[:2] = 0, 1
-    return X, y
+    return X, y.astype(str)
 
 
 @settings(max_examples=60, deadline=None)
@@ -72,6 +72,12 @@ def test_relieff_sums_the_largest_differences_without_overflow():
     X, y = table(40, 260)
     X[0], X[1], X[2] = 9, -9, 8.999
     assert_allclose(ReliefF(1, 2).fit(X, y).scores_, twin.relieff(X, y, 2), atol=1e-7)
+
+
+def test_equal_scores_rank_the_earlier_column_first():
+    X, y = table(d=4)
+    ranks = ReliefF().fit(np.tile(X, 50), y).ranking_.reshape(50, 4)
+    assert (np.diff(ranks, axis=0) == 1).all()
 
 
 def test_relieff_finds_an_interaction():
@@ -172,14 +178,14 @@ def test_bad_input_is_refused_by_name(name):
     X, y = table()
     frame = pd.DataFrame(X).add_prefix("x")
     cases = [
-        (frame.assign(colour="red"), y, "text or gaps.*: colour"),
-        (frame.assign(x3=np.nan), y, "NaN.*: x3"),
+        (frame.assign(colour="red"), y, "text.* column 'colour'"),
+        (frame.assign(x3=np.nan), y, "NaN.* column 'x3'"),
         (np.where(X > 3, np.nan, X), y, "NaN"),
         (frame.assign(x3=np.inf), y, "infinity"),
         (sparse.csr_array(X), y, "[Ss]parse"),
         (X, np.ones(len(X)), "one class"),
         (X, np.where(y, y, np.nan), "NaN"),
-        (X, np.array([None, "a", "b"])[y], "gaps"),
+        (X, np.array([None, "a", "b"])[y], "NaN"),
         (X, y[1:], "inconsistent"),
     ]
     if name != "kendall_score":

@@ -58,7 +58,7 @@ def _pick(
     for step in range(picks.size):
         barred = taken | waiting
         merits = np.where(taken if barred.all() else barred, -np.inf, merit(relevance, total, step))
-        picks[step] = pick = merits.argmax()
+        picks[step] = pick = int(merits.argmax())
         taken[pick] = True
         _fill_tables(bits, sizes, pick, tables)
         total += redundancy(tables)

@@ -8,23 +8,20 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import Tags, check_scalar, check_X_y
-from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils import Tags, check_array, check_consistent_length, check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fslab.filters.fisher import fisher_scores
 from fslab.filters.greedy import mkmc, mrmr
 from fslab.filters.kendall import kendall_scores, ordered_kendall_scores
-from fslab.filters.relieff import MAX_CATEGORIES, relieff_scores
-
-
-def is_regression_target(y: Any) -> bool:
-    return type_of_target(y) == "continuous"
+from fslab.filters.relieff import MAX_CATEGORIES, best_first, relieff_scores
+from fslab.scoring.inputs import check_target, name_columns
+from fslab.scoring.models import is_regression_target
 
 
 def fisher_score(X: Any, y: Any) -> np.ndarray:
     """Each column's sum of squares between classes over that within them. Higher is better."""
-    X, y = _check_table(X, y, "fisher_score")
+    X = _numbers(X, y, "fisher_score")
     return fisher_scores(X, class_labels(y, "fisher_score"))
 
 
@@ -33,9 +30,9 @@ def kendall_score(X: Any, y: Any) -> np.ndarray:
 
     With more than two classes it is that of the best class against the rest.
     """
-    X, y = _check_table(X, y, "kendall_score")
-    if is_regression_target(y):
-        return ordered_kendall_scores(X, y)
+    X = _numbers(X, y, "kendall_score")
+    if _is_continuous(y):
+        return ordered_kendall_scores(X, check_target(y, classify=False)[2])
     return kendall_scores(X, class_labels(y, "kendall_score"))
 
 
@@ -48,10 +45,11 @@ class _Filter(SelectorMixin, BaseEstimator):
         name = type(self).__name__
         check_scalar(self.k, "k", Integral, min_val=1)
         validate_data(self, X, y, skip_check_array=True)
-        X, y = _check_table(X, y, name)
+        X = _numbers(X, y, name)
         self.n_features_in_ = X.shape[1]
         order, self.scores_ = self._rank(X, class_labels(y, name))
-        self.ranking_ = np.argsort(order, kind="stable") + 1
+        self.ranking_ = np.empty_like(order)
+        self.ranking_[order] = np.arange(1, order.size + 1)
         self.support_ = self.ranking_ <= clip_to_width(self.k, "k", X.shape[1])
         return self
 
@@ -88,7 +86,7 @@ class ReliefF(_Filter):
             self.max_categories, "max_categories", Integral, min_val=0, max_val=MAX_CATEGORIES
         )
         scores = relieff_scores(X, labels, int(self.n_neighbors), int(self.max_categories))
-        return np.argsort(-scores, kind="stable"), scores
+        return best_first(scores), scores
 
 
 class MRMR(_Filter):
@@ -113,17 +111,14 @@ class MKMC(_Filter):
         return mkmc(X, labels, self.k)
 
 
-def class_labels(y: np.ndarray, user: str) -> np.ndarray:
+def class_labels(y: Any, user: str) -> np.ndarray:
     """Each row's position among the sorted classes. `user` is named if `y` holds no classes."""
-    if is_regression_target(y):
+    if _is_continuous(y):
         raise ValueError(
-            f"{user} needs classes, but the target is continuous. kendall_score and "
+            f"{user} needs classes, but the target looks continuous. kendall_score and "
             "WrapperSelector handle regression. If these are classes, pass them as text."
         )
-    labels, classes = pd.factorize(y, sort=True)
-    if len(classes) < 2:
-        raise ValueError(f"{user} needs two classes or more, but the target has one class.")
-    return labels
+    return check_target(y, classify=True)[2].astype(np.intp)
 
 
 def clip_to_width(count: int, name: str, width: int) -> int:
@@ -132,28 +127,25 @@ def clip_to_width(count: int, name: str, width: int) -> int:
     return min(count, width)
 
 
-def check_target(y: Any, user: str) -> np.ndarray:
-    """`y` as a flat array without gaps, in which numbers are held as numbers."""
-    if y is None:
-        raise ValueError(f"{user} requires y to be passed, but the target y is None.")
-    target = pd.Series(column_or_1d(np.asarray(y), warn=True)).infer_objects()
-    if target.isna().any():
-        raise ValueError(f"{user} needs a target for every row, but y has gaps (NaN).")
-    return target.to_numpy()
+def _is_continuous(y: Any) -> bool:
+    return is_regression_target(y if isinstance(y, pd.Series) else np.asarray(y))
 
 
-def _check_table(X: Any, y: Any, user: str) -> tuple[np.ndarray, np.ndarray]:
-    y = check_target(y, user)
+def _numbers(X: Any, y: Any, user: str) -> np.ndarray:
     try:
-        return check_X_y(X, y, dtype=np.float64, ensure_min_samples=2, estimator=user)
+        numbers = check_array(
+            X, dtype=np.float64, ensure_min_samples=2, estimator=user, input_name="X"
+        )
     except (TypeError, ValueError) as error:
         if not isinstance(X, pd.DataFrame):
             raise
-        faulty = X.columns[X.isna().any() | ~X.dtypes.map(pd.api.types.is_numeric_dtype)]
-        if faulty.empty:
+        is_text = [not pd.api.types.is_numeric_dtype(kind) for kind in X.dtypes]
+        faulty = np.flatnonzero(X.isna().any().to_numpy() | np.array(is_text, bool))
+        if not faulty.size:
             raise
         raise ValueError(
-            f"{user} needs numbers, but these columns have text or gaps (NaN): "
-            f"{', '.join(map(str, faulty[:10]))}{', ...' * (len(faulty) > 10)}. "
-            "Encode and impute them first, or use WrapperSelector, which does both."
+            f"{user} needs numbers, but there is text or a gap (NaN) in {name_columns(X, faulty)}. "
+            "Encode and impute first, or use WrapperSelector, which does both."
         ) from error
+    check_consistent_length(numbers, y)
+    return numbers
