@@ -1,5 +1,6 @@
 """Fit any scikit-learn selector on a training fold, and ask it which columns it kept."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,11 @@ def seeded(estimator: Any, seed: int) -> Any:
         key for key, value in params.items() if _leaf(key) == "random_state" and value is None
     ]
     return clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
+
+
+def divides(groups: np.ndarray, splits: list) -> bool:
+    """Whether some group has rows on both sides of a split."""
+    return any(np.isin(groups[test], groups[train]).any() for train, test in splits)
 
 
 def _leaf(parameter: str) -> str:
@@ -85,8 +91,10 @@ def _split_by_group(selector: Any, X: Any, y: Any, groups: Any, classify: bool, 
             )
         if not hasattr(cv, "split"):
             cv = cv if isinstance(cv, int) else 5
-        splits = make_splits(cv, X, y, groups, classify, seed)
-        if any(np.isin(groups[test], groups[train]).any() for train, test in splits):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            splits = make_splits(cv, X, y, groups, classify, seed)
+        if divides(groups, splits):
             splits = make_splits(min(len(splits), 10), X, y, groups, classify, seed)
         selector.set_params(**{key: splits})
 

@@ -14,7 +14,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer
 from sklearn.utils import check_consistent_length
 
-from fslab.evaluation.adapters import choose_columns, seeded
+from fslab.evaluation.adapters import choose_columns, divides, seeded
 from fslab.evaluation.progress import progress
 from fslab.scoring.models import default_model, is_regression_target
 from fslab.scoring.splits import make_splits
@@ -176,8 +176,7 @@ def _prepare(name: str, data: tuple, estimator: Any, scoring: Any) -> Dataset:
 
 def _outer_splits(name: str, data: Dataset, cv: Any, seed: int) -> list:
     splits = make_splits(cv, data.X, data.y, data.groups, is_classifier(data.model), seed)
-    groups = data.groups
-    if groups is not None and any(np.isin(groups[a], groups[b]).any() for a, b in splits):
+    if data.groups is not None and divides(data.groups, splits):
         raise ValueError(f"cv splits groups of {name!r}. Use an integer, or a group splitter.")
     return splits
 

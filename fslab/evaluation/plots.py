@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 BLUE, GREY = "#2a6f97", "#6b7280"
-_STYLE = {"text.parse_math": False, "text.usetex": False}  # a $ in a name is a dollar sign
+_STYLE: dict = {"text.parse_math": False, "text.usetex": False}  # a $ in a name is a dollar sign
 
 
 class Plot(Figure):

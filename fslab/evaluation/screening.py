@@ -9,9 +9,10 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from fslab.tables.words import counted, identifier_rank, listing
+from fslab.tables.words import as_words, counted, identifier_rank, listing
 
-MIN_GROUPS = 5  # fewer values than this are categories
+MIN_GROUPS = 3  # one to test on, and two for the search's own splits
+SOME_GROUPS = 5
 MANY_GROUPS = 10
 _TIME = r"([ T]\d\d?:\d\d.*)?"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -101,18 +102,27 @@ def _examine(column: pd.Series, labels: pd.Series | None) -> tuple[str | None, p
         return "empty", None
     if k == 1:  # a tick or nothing does say something
         return ("constant" if n == len(column) or not text else None), None
-    if text and levels[:100].map(_DATE.fullmatch).notna().all():
+    if _are_dates(str(column.name), levels, text):
         return "dates", None
     if k == n and (rank or (text and n >= MANY_GROUPS)):
         return "identifier" if rank else "identifier or free text", _stems(column, labels)
     if not text and k == n and _is_serial(present.to_numpy()):
         return "row number or identifier", None
-    if k < n and k >= (MIN_GROUPS if rank == 2 else MANY_GROUPS):
+    # Subjects 1 to 4 are people, while maths, art and music are categories.
+    numbered = not text or levels.str.contains(r"\d").all()
+    least = MANY_GROUPS if rank < 2 else MIN_GROUPS if rank == 3 and numbered else SOME_GROUPS
+    if least <= k < n:
         if rank or _acts_as_identifier(present, levels, labels, text):
             return "repeating identifier", column
         if text and k > max(20, n / 2):
             return "free text", None
     return None, None
+
+
+def _are_dates(name: str, levels: pd.Series, text: bool) -> bool:
+    if text:
+        return bool(levels[:100].map(_DATE.fullmatch).notna().all())
+    return as_words(name).endswith(("date", "timestamp")) and levels.min() > 10_000  # day numbers
 
 
 def _is_serial(values: np.ndarray) -> bool:
@@ -147,7 +157,7 @@ def _stems(names: pd.Series, labels: pd.Series | None) -> pd.Series | None:
     if pd.api.types.is_numeric_dtype(names):
         return None
     # In setosa_1 and setosa_2 the stem is the class, and classes must not be held out whole.
-    least = max(MIN_GROUPS, 0 if labels is None else 2 * labels.nunique())
+    least = max(SOME_GROUPS, 0 if labels is None else 2 * labels.nunique())
     found, stems = None, names.astype(object)
     for _ in range(4):
         stems = stems.str.replace(re.compile(_LAST_PART), "", n=1, regex=True)
@@ -176,13 +186,14 @@ def _copies(values: np.ndarray) -> np.ndarray | None:
     """Number the distinct rows, if some are equal and the table is too varied for coincidence."""
     n = len(values)
     codes = pd.factorize(pd.Series([row.tobytes() for row in values]))[0]
-    if codes.max() + 1 == n:
+    distinct = codes.max() + 1
+    if distinct == n or distinct < MANY_GROUPS:
         return None
     chance = n * n / 2  # of pairs that agree in every column, were the columns independent
     for column in values.T:
         chance *= ((np.unique(column, return_counts=True)[1] / n) ** 2).sum()
-        if chance < 0.01:
-            return codes if codes.max() + 1 >= MANY_GROUPS else None
+        if chance < 0.005 * (n - distinct):
+            return codes
     return None
 
 

@@ -13,7 +13,7 @@ from sklearn.metrics import get_scorer_names
 from fslab.evaluation import writers
 from fslab.evaluation.comparison import Comparison, compare
 from fslab.evaluation.progress import progress
-from fslab.evaluation.screening import Screening, screen
+from fslab.evaluation.screening import MIN_GROUPS, Screening, screen
 from fslab.scoring.models import default_model, is_regression_target
 from fslab.scoring.scorer import classifies
 from fslab.selectors.wrapper import WrapperSelector
@@ -21,7 +21,6 @@ from fslab.tables.table import Table, as_list
 from fslab.tables.words import closest, counted, find_column, listing
 
 MIN_ROWS = 15
-MIN_GROUPS = 3  # one to test on, and two for the search's own splits
 SELECTED = "selected columns"
 
 
@@ -76,8 +75,8 @@ class Selection:
         found = []
         if giveaways := self.screening.giveaways:
             found.append(
-                f"Possible leak: {listing(giveaways)} alone gives the target away. If it is not "
-                "known before the target is, leave it out (--drop)."
+                f"Possible leak: {listing(giveaways)} can give the target away unaided. Leave out "
+                "(--drop) any column that is not known before the target is."
             )
         counts = self.table.y.value_counts()
         if self.classify and len(rare := counts[counts < self.settings["folds"]]):
@@ -85,7 +84,7 @@ class Selection:
         ours, everything, dummy = (row for _, row in self.scores.iterrows())
         error = ours["sd"] / self.settings["folds"] ** 0.5
         if ours["score"] - error <= dummy["score"]:
-            found.append(f"The selected columns predict no better than {dummy.name}.")
+            found.append(f"The selected columns do not clearly beat the baseline ({dummy.name}).")
         elif ours["score"] + 2 * error < everything["score"]:
             found.append("All columns together predict better than the selected ones.")
         return found
@@ -172,7 +171,9 @@ def select(
         raise ValueError(f"The metric {scoring!r} does not suit {found}. See --task.")
     screening = screen(X, y, classify, groups, keep)
     if screening.groups is not None and len(set(screening.groups)) < MIN_GROUPS:
-        raise ValueError(f"A held-out score needs {MIN_GROUPS} groups, and {groups!r} has fewer.")
+        raise ValueError(
+            f"A held-out score needs {MIN_GROUPS} groups or more. See --groups and --no-groups."
+        )
     X = X.drop(columns=list(screening.set_aside))
     # As text, numbered classes cannot pass for measurements in a fold. F1 wants its 0 and 1.
     labels = y.astype(str) if classify and (y.dtype == float or y.nunique() > 2) else y

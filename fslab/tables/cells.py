@@ -95,9 +95,9 @@ def read_categories(cells: np.ndarray, missing: Sequence[str]) -> dict[str, str 
     gaps = {*GAPS, *missing}
     words = [word for word in counts if word not in gaps]
     # Beside EU and APAC, NA is North America.
-    if "NA" not in missing and words and all(re.fullmatch("[A-Z]{2,5}", word) for word in words):
-        if any(len(word) == 2 and word != "NO" for word in words):
-            gaps.remove("NA")
+    codes = all(re.fullmatch("[A-Z]{2,5}", word) for word in words)
+    if codes and "NA" not in missing and any(len(word) == 2 and word != "NO" for word in words):
+        gaps.remove("NA")
     usual: dict[str, str] = {}
     return {
         word: None if word in gaps else usual.setdefault(_sense(word), word)

@@ -41,6 +41,8 @@ def read_sheets(
     path: Path, sheet: str | None, sep: str | None, encoding: str | None
 ) -> list[Sheet]:
     """Every sheet of the file, or only the one named. Text and Parquet files have one."""
+    if path.is_file() and not path.stat().st_size:
+        raise ValueError("The file is empty.")
     _limit(path.stat().st_size, MAX_BYTES, "bytes")
     if path.suffix.lower() in WORKBOOKS:
         return _read_workbook(path, sheet)

@@ -11,6 +11,7 @@ import numpy as np
 from fslab.tables.files import Sheet
 from fslab.tables.words import counted, fold, listing, no_column
 
+ROW_NAMES = "(row name)"  # a saved index of text, which may tell which rows belong together
 HEADER_WITHIN = 100  # rows that are not empty
 _NUMBER = re.compile(r"[-+−]?[\d.,]*\d([eE][-+]?\d+)?")
 _SAVED_INDEX = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1")
@@ -95,6 +96,12 @@ def find_table(sheet: Sheet, target: str, notes: list[str]) -> Grid:
     if indexes:
         notes.append("Set aside a saved row index.")
     columns = [j for j in columns if j not in indexes]
+    if (
+        not header[0]
+        and 0 in columns
+        and len(set(text[:, 0])) == _words(list(text[:, 0])) == len(text)
+    ):
+        header = [ROW_NAMES, *header[1:]]
     names = _name_columns([header[j] for j in columns], target, notes)
     return Grid(sheet, names, text[:, columns], np.array(list(body)), np.array(columns))
 
@@ -174,7 +181,10 @@ def _has_row_names(body: dict[int, list[str]]) -> bool:
 
 
 def _is_index(cells: np.ndarray) -> bool:
-    return len(set(cells)) == len(cells) and all(cell.isdecimal() for cell in cells)
+    """Whole numbers that all differ, or that count up and start again, as in joined tables."""
+    if not all(cell.isdecimal() for cell in cells):
+        return False
+    return len(set(cells)) == len(cells) or (np.diff(cells.astype(float)) == 1).mean() > 0.7
 
 
 def _check_lengths(body: dict[int, list[str]], header: list[str], sheet: Sheet) -> None:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from fslab.tables.cells import GAPS, Readings, read_categories, read_numbers
 from fslab.tables.files import read_sheets
-from fslab.tables.layout import Grid, choose_sheet, find_table
+from fslab.tables.layout import ROW_NAMES, Grid, choose_sheet, find_table
 from fslab.tables.words import counted, find_column, fold, identifier_rank, listing
 
 
@@ -56,7 +56,7 @@ def read_table(
     table = load_table(path, target, **options)
     for note in table.notes:
         warnings.warn(note, stacklevel=2)
-    return table.X, table.y
+    return table.X.drop(columns=ROW_NAMES, errors="ignore"), table.y
 
 
 def load_table(
@@ -79,7 +79,7 @@ def load_table(
     notes = list(chosen.notes)
     grid = find_table(chosen, target, notes)
     target = find_column(target, grid.names)
-    dropped, text = ({find_column(n, grid.names) for n in as_list(ns)} for ns in (drop, text))
+    dropped, as_text = ({find_column(n, grid.names) for n in as_list(ns)} for ns in (drop, text))
     if target in dropped:
         raise ValueError(f"The target {target!r} cannot be dropped.")
     if len(grid.names) - len(dropped) < 2:
@@ -91,7 +91,7 @@ def load_table(
     grid = replace(grid, text=grid.text[data], rows=grid.rows[data])
     readings = Readings(*(part[data] for part in vars(readings).values()))
 
-    frame = _typed(grid, readings, decimal, missing, dropped, text, notes)
+    frame = _typed(grid, readings, decimal, missing, dropped, as_text, notes)
     labelled = _labelled(frame[target], grid, notes)
     frame = frame[labelled].reset_index(drop=True)
     X, y = frame.drop(columns=target).copy(), frame[target]  # a copy joins the columns' memory
@@ -144,9 +144,9 @@ def _typed(
     # A column of nothing but "None" and "unknown" is text.
     has_numbers = ~np.isnan(values).all(axis=0)
     numeric = parsed & ~wrong.any(axis=0) & (has_numbers | np.isin(grid.text[0], GAPS))
-    for j in np.flatnonzero(parsed & has_numbers & ~numeric):
+    for j in np.flatnonzero(parsed & has_numbers & ~numeric).tolist():
         _check_strays(grid, j, values[:, j], wrong[:, j], notes)
-    for j in np.flatnonzero(numeric & readings.percent.any(axis=0)):
+    for j in np.flatnonzero(numeric & readings.percent.any(axis=0)).tolist():
         if (bare := ~readings.percent[:, j] & (np.abs(values[:, j]) > 0)).any():
             raise ValueError(
                 f"{_cell(grid, bare, j)}, but other cells have a % sign. Use one form."
@@ -174,7 +174,7 @@ def _numbers(grid: Grid, readings: Readings, decimal: str | None, parsed: np.nda
     if decimal is None and doubtful.any():
         points, commas = (lead[clean] < 0).any(), (lead[clean] > 0).any()
         decimal = "," if commas and not points else "."
-        for j in np.flatnonzero(doubtful) if points == commas else []:
+        for j in np.flatnonzero(doubtful).tolist() if points == commas else []:
             if commas or grid.sheet.sep == ";" or "," in "".join(grid.text[:, j]):
                 i = differ[:, j].argmax()
                 raise ValueError(

@@ -5,12 +5,13 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-_ENTITY = (
+_PEOPLE = (
     "subject|subj|patient|participant|person|individual|respondent|user|customer|client|donor"
-    "|animal|mouse|speaker|student|household|sample|specimen|record|case|row|serial"
+    "|animal|mouse|speaker|student|household"
 )
-_SERIAL = "id|no|nr|num|number|code|name|code number"
-_PERSON = re.compile(rf"({_ENTITY}) ?({_SERIAL})?|u?subjid|[psu]?id|mrn|(full |file ?)?name")
+_SERIAL = " ?(id|no|nr|num|number|code|name|code number)?"
+_PERSON = re.compile(rf"({_PEOPLE}){_SERIAL}|usubjid|[psu]?id|mrn")
+_RECORD = re.compile(rf"(sample|specimen|record|case|row|serial){_SERIAL}|(full |file ?)?name")
 _KEY = re.compile(r"(.* )?(id|uuid|guid|identifier)|id .*|index|idx")
 _KIND = re.compile(r"\b(type|category|class|status|level|kind|source|gender|sex|race)\b")
 
@@ -20,10 +21,17 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def as_words(name: str) -> str:
+    """PatientID, patient_id and "Patient ID#" are all "patient id"."""
+    return " ".join(re.findall(r"[^\W_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
+
+
 def identifier_rank(name: str) -> int:
-    """2 if the name says who a row is about, 1 if it names some other key, otherwise 0."""
-    words = " ".join(re.findall(r"[^\W_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
+    """3 if the name says who a row is about, 2 which record it is, 1 for other keys, else 0."""
+    words = as_words(name)
     if _PERSON.fullmatch(words):
+        return 3
+    if _RECORD.fullmatch(words):
         return 2
     return int(bool(_KEY.fullmatch(words)) and not _KIND.search(words))
 

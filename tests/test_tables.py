@@ -1,0 +1,273 @@
+"""read_table: a file as people save it equals the clean one, or is refused by its cause."""
+
+import csv
+import io
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fslab import read_table
+from fslab.tables import files, load_table
+
+CLEAN = """\
+âge,weight,income,city,diagnosis
+34,70.5,1234.5,Zürich,sick
+51,82.25,22000.75,Paris,well
+47,-3.125,310,New York,well
+29,,45000.1,Paris,sick
+62,66,5100.2,,well
+"""
+X = pd.DataFrame(
+    {
+        "âge": [34.0, 51, 47, 29, 62],
+        "weight": [70.5, 82.25, -3.125, np.nan, 66],
+        "income": [1234.5, 22000.75, 310, 45000.1, 5100.2],
+        "city": ["Zürich", "Paris", "New York", "Paris", None],
+    }
+)
+Y = ["sick", "well", "well", "sick", "well"]
+HEADER, BODY = CLEAN.split("\n", 1)
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+FRAME = X.assign(diagnosis=Y)
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, target="diagnosis", name="table.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return load_table(path, target, **options)
+
+    return load
+
+
+def assert_clean(table):
+    pd.testing.assert_frame_equal(table.X, X, check_column_type=False)
+    assert list(table.y) == Y
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append([None if pd.isna(cell) else cell for cell in row])
+    return book
+
+
+def saved(book):
+    buffer = io.BytesIO()
+    book.save(buffer)
+    return buffer.getvalue()
+
+
+ROWS = [list(FRAME.columns), *FRAME.to_numpy().tolist()]
+SAME = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "decimal commas": GERMAN,
+    "thousands points": GERMAN.replace("22000", "22.000").replace("1234", "1.234"),
+    "thousands spaces": GERMAN.replace("22000", "22\u202f000").replace("1234", "1\xa0234"),
+    "thousands commas": CLEAN.replace("22000.75", '"22,000.75"'),
+    "currency": CLEAN.replace("22000.75", '"$22,000.75"').replace("310", "$310"),
+    "brackets": CLEAN.replace("-3.125", "(3.125)"),
+    "minus sign": CLEAN.replace("-3.125", "−3.125"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows-1252": GERMAN.encode("cp1252"),
+    "decomposed accents": CLEAN.replace("ü", "u\u0308").replace("â", "a\u0302"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "sep line": "sep=;\n" + GERMAN,
+    "title": "Diagnosis, by visit\n\n" + CLEAN,
+    "title with commas over semicolons": 'Visits in May, June, July\nby "us\'s" team\n' + GERMAN,
+    "title that is the target": "diagnosis,,,,\n,,,,\n" + CLEAN,
+    "metadata": "Exported,today\nTarget,diagnosis\n" + CLEAN,
+    "groups of columns": "body,,money,place,\n" + CLEAN,
+    "units": f"{HEADER}\nyears,kg,EUR,,\n{BODY}",
+    "empty rows": "\n" + CLEAN.replace("\n51", "\n\n,,,,\n  \n51") + "\n,,,,\n",
+    "padding": CLEAN.replace(",", " , "),
+    "question marks": CLEAN.replace(",,", ",?,"),
+    "NA": CLEAN.replace(",,", ",NA,"),
+    "spreadsheet error": CLEAN.replace("29,", "29,#DIV/0!"),
+    "dash": CLEAN.replace("29,", "29,-"),
+    "infinity": CLEAN.replace("29,", "29,-inf"),
+    "overflow": CLEAN.replace("29,", "29,1e999"),
+    "pandas index": FRAME.to_csv(),
+    "index saved twice": FRAME.rename_axis("Unnamed: 0").reset_index().to_csv(),
+    "index of joined tables": FRAME.set_axis([0, 1, 2, 3, 0]).to_csv(),
+    "R row names": FRAME.to_csv(index_label=False),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators in the body": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "header repeated": CLEAN.replace("\n47", f"\n{HEADER}\n47"),
+    "totals and footnote": CLEAN + "Total,215.6,73645,,5\nMean,53,14729,,\nSource: our clinic\n",
+    "unnamed sums": CLEAN + "223,215.625,73645.55,,all\n",
+    "unlabelled rows": CLEAN + "40,1,2,Paris,\n41,1,2,Paris,?\n",
+    "label in other case": CLEAN.replace("York,well", "York,Well."),
+    "target in other case": CLEAN.replace("diagnosis", "DIAGNOSIS "),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_equals_the_clean_file(load, name):
+    assert_clean(load(SAME[name]))
+
+
+REFUSED = {
+    "is empty": "",
+    "no rows of data": HEADER,
+    "Did you mean 'diagnose'": CLEAN.replace("diagnosis", "diagnose"),
+    "column names missing": BODY,
+    "only one column.*--sep": CLEAN.replace(",", " "),
+    "Line 3 has 6 cells but the header has 5": CLEAN.replace("22000", "22,000"),
+    "Line 4 has 4 cells but the header has 5": CLEAN.replace("310,", ""),
+    "quote opened on line 3": CLEAN.replace("Paris,well", 'Paris,"well'),
+    "Line 4: column 'income' has '<5'.*--missing": CLEAN.replace("310", "<5"),
+    "Line 3: column 'weight' has '82,25'": CLEAN.replace("82.25", '"82,25"'),
+    "Line 2: column 'a' has '1.234'.*1.234 or 1234.*--decimal": "a;diagnosis\n1.234;x\n5;y\n",
+    "Line 2: column 'a' has '1,234'.*--decimal": 'a,diagnosis\n"1,234",x\n5,y\n',
+    "Line 3: column 'a' has '7'.*%": "a,diagnosis\n5%,x\n7,y\n",
+    "Several columns are named": CLEAN.replace("city", "diagnosis"),
+    "could mean 'Diagnosis', 'DIAGNOSIS'": "Diagnosis,DIAGNOSIS\n1,2\n",
+    "empty in every row": "a,b,diagnosis\n1,2,\n3,4,?\n",
+    "not text in": b"\x81\x8d\x8f" * 9,
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_refusal_names_the_cause(load, message):
+    with pytest.raises(ValueError, match=message):
+        load(REFUSED[message])
+
+
+def test_options_settle_what_was_refused(load):
+    assert list(load("a;diagnosis\n1.234;x\n5;y\n", decimal=",").X["a"]) == [1234, 5]
+    assert list(load("a;diagnosis\n1.234;x\n5;y\n", decimal=".").X["a"]) == [1.234, 5]
+    censored = CLEAN.replace("310", "<5")
+    assert list(load(censored, missing="<5").X["income"].isna()) == [0, 0, 1, 0, 0]
+    assert load(censored, text="Income").X["income"][2] == "<5"
+    assert "income" not in load(censored, drop=["income"]).X
+    assert np.isnan(load(CLEAN, missing=["34"]).X["âge"][0])
+    assert list(load("a b diagnosis\n1 2 x\n", sep=" ").X) == ["a", "b"]
+    russian = "возраст,diagnosis\n1,да\n2,нет\n".encode("cp1251")
+    assert list(load(russian, encoding="cp1251").y) == ["да", "нет"]
+
+
+def test_other_columns_show_the_decimal_mark(load):
+    assert load("a;b;diagnosis\n1.234;0,5;x\n").X["a"][0] == 1234
+    assert load("a;b;diagnosis\n1.234;0.5;x\n").X["a"][0] == 1.234
+    assert load('a,b,diagnosis\n1.234,"1,2",x\n').X["a"][0] == 1.234
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("None Mild None", ["None", "Mild", "None"]),
+        ("EU NA APAC", ["EU", "NA", "APAC"]),
+        ("yes NA no", ["yes", "no"]),
+        ("YES NA NO", ["YES", "NO"]),
+        ("AA Aa aa", ["AA", "Aa", "aa"]),
+        ("no NO no", ["no", "no", "no"]),
+        ("diagnosis other diagnosis", ["diagnosis", "other", "diagnosis"]),
+        ("1.0 0 1", [1, 0, 1]),
+        ("5% 12.5% 0", [0.05, 0.125, 0]),
+        ("1 2 3+ 3+ 1 2 1 1", ["1", "2", "3+", "3+", "1", "2", "1", "1"]),
+    ],
+)
+def test_labels(load, cells, expected):
+    text = "a,b,diagnosis\n" + "".join(f"{i},0.5,{cell}\n" for i, cell in enumerate(cells.split()))
+    assert list(load(text).y) == expected
+
+
+def test_a_category_in_the_last_row_is_no_total(load):
+    assert len(load("quality,a,diagnosis\naverage,1,x\npoor,2,y\naverage,3,x\n").y) == 3
+
+
+def test_numbers_as_column_names(load):
+    assert list(load("Spectra\n400,402.5,404,diagnosis\n1,2,3,x\n").X) == ["400", "402.5", "404"]
+
+
+def test_every_column_gets_its_own_name(load):
+    table = load("a,a,,a (2),diagnosis\n1,2,3,4,x\n")
+    assert table.X.iloc[0].to_dict() == {"a": 1, "a (3)": 2, "column 3": 3, "a (2)": 4}
+
+
+def test_workbook(load):
+    offset = [["Visits"], [], *([None, *row] for row in ROWS)]
+    book = workbook(About=[["made by", "our clinic"]], Empty=[], Data=offset)
+    assert_clean(load(saved(book), name="table.XLSX"))
+    two = saved(workbook(May=ROWS[:3], June=ROWS))
+    assert_clean(load(two, name="table.xlsx", sheet="June"))
+    with pytest.raises(ValueError, match=r"'May', 'June'.*--sheet"):
+        load(two, name="table.xlsx")
+    with pytest.raises(ValueError, match="Did you mean 'June'"):
+        load(two, name="table.xlsx", sheet="Juin e")
+
+
+def test_a_merged_label_holds_for_its_rows(load):
+    book = workbook(Data=ROWS)
+    book["Data"].merge_cells("E3:E4")
+    assert_clean(load(saved(book), name="table.xlsx"))
+
+
+def test_parquet(load):
+    assert_clean(load(FRAME.set_axis([5, 3, 9, 1, 0]).to_parquet(), name="table.parquet"))
+
+
+@pytest.mark.parametrize("name", ["table.xlsx", "table.parquet"])
+def test_a_broken_file_is_refused(load, name):
+    with pytest.raises(ValueError, match=f"Cannot read {name}"):
+        load(CLEAN, name=name)
+
+
+def test_limits(load, monkeypatch):
+    monkeypatch.setattr(files, "MAX_CELLS", 20)
+    contents = {"a.csv": CLEAN, "a.xlsx": saved(workbook(A=ROWS)), "a.parquet": FRAME.to_parquet()}
+    for name, content in contents.items():
+        with pytest.raises(ValueError, match="cells, and the limit is 20"):
+            load(content, name=name)
+    monkeypatch.setattr(files, "MAX_BYTES", 1000)
+    with pytest.raises(ValueError, match="bytes, and the limit"):
+        load(CLEAN * 10)
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("sheet.xml", " " * 2000)
+    with pytest.raises(ValueError, match="once unpacked"):
+        load(packed.getvalue(), name="a.xlsx")
+
+
+def test_row_names_are_no_feature(tmp_path):
+    FRAME.set_axis(list("vwxyz")).to_csv(tmp_path / "a.csv")
+    assert list(read_table(tmp_path / "a.csv", "diagnosis")[0]) == list(X)
+
+
+def test_a_label_with_only_gaps_is_still_a_row(load):
+    assert list(load(CLEAN + ",,,,well\n").y) == [*Y, "well"]
+
+
+def test_read_table_warns_of_what_it_left_out(tmp_path):
+    (tmp_path / "a.csv").write_text(SAME["unlabelled rows"], encoding="utf-8")
+    with pytest.warns(UserWarning, match="2 rows with no label.*line 7"):
+        features, y = read_table(tmp_path / "a.csv", target="Diagnosis")
+    assert (features.shape, y.name) == ((5, 4), "diagnosis")
+
+
+@settings(max_examples=40, deadline=None)
+@given(
+    values=st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=2, max_size=8),
+    word=st.text(",;\t|\"'\n=é", max_size=6),
+    dialect=st.sampled_from([",.", "\t.", "\t,", ";,", ";.", "|."]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_what_is_written_is_read_back(tmp_path_factory, values, word, dialect, quoting):
+    frame = pd.DataFrame({"a": values, "b": 0.5, "c": f"x{word}x", "target": "y"})
+    path = tmp_path_factory.mktemp("table") / "a.csv"
+    frame.to_csv(path, index=False, sep=dialect[0], decimal=dialect[1], quoting=quoting)
+    assert load_table(path, "target").X.to_dict("list") == frame.iloc[:, :3].to_dict("list")
