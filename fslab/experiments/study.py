@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from itertools import product
@@ -19,7 +19,7 @@ Row = dict[str, Any]
 
 _ALGORITHMS = (
     *("scoring", "objective", "searches", "filters", "selectors", "evaluation"),
-    *("simd", "jit", "experiments/protocols"),
+    *("limits", "datasets", "simd", "jit", "experiments/protocols"),
 )
 
 
@@ -75,6 +75,13 @@ def grid(
 ) -> list[Run]:
     """Every method on every dataset, `repetitions` times."""
     return [Run(*names, seed) for names in product(datasets, methods, range(repetitions))]
+
+
+def check_methods(methods: Iterable[str], known: Collection[str]) -> None:
+    """Refuse a misspelt method before any run starts."""
+    for method in methods:
+        if method not in known:
+            raise ValueError(f"Unknown method {method!r}. Choose from: {', '.join(known)}.")
 
 
 @dataclass(frozen=True)
