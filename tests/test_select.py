@@ -168,6 +168,12 @@ def test_regression_and_the_choice_of_task(run):
     assert run(graded.assign(y=graded.y / 2), task="classification").selected == ["b"]
 
 
+def test_f1_takes_the_rarer_class_as_positive(run):
+    selection = run(NOISE.assign(y=np.where(NOISE.a > 0.5, "ill", "fine")), scoring="f1")
+    assert "positive class is 'ill'" in selection.notes[-1]
+    assert selection.scores["score"]["majority class"] == 0
+
+
 def test_imbalance_rare_classes_and_leaks_are_reported(run):
     y = np.where(ROW == 0, "once", np.where(NOISE.a > 1.1, "high", "low"))
     result = run(NOISE.assign(y=y), keep="C", max_features=2).to_dict()

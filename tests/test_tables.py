@@ -92,6 +92,7 @@ SAME = {
     "metadata": "Exported,today\nTarget,diagnosis\n" + CLEAN,
     "groups of columns": "body,,money,place,\n" + CLEAN,
     "units": f"{HEADER}\nyears,kg,EUR,,\n{BODY}",
+    "underlined header": f"{HEADER}\n---,------,------,----,---------\n{BODY}",
     "empty rows": "\n" + CLEAN.replace("\n51", "\n\n,,,,\n  \n51") + "\n,,,,\n",
     "padding": CLEAN.replace(",", " , "),
     "question marks": CLEAN.replace(",,", ",?,"),
@@ -137,6 +138,7 @@ REFUSED = {
     "Several columns are named": CLEAN.replace("city", "diagnosis"),
     "could mean 'Diagnosis', 'DIAGNOSIS'": "Diagnosis,DIAGNOSIS\n1,2\n",
     "empty in every row": "a,b,diagnosis\n1,2,\n3,4,?\n",
+    "table.csv is not text": saved(workbook(Data=ROWS)),
     "not text in": b"\x81\x8d\x8f" * 9,
 }
 

@@ -175,8 +175,7 @@ def select(
             f"A held-out score needs {MIN_GROUPS} groups or more. See --groups and --no-groups."
         )
     X = X.drop(columns=list(screening.set_aside))
-    # As text, numbered classes cannot pass for measurements in a fold. F1 wants its 0 and 1.
-    labels = y.astype(str) if classify and (y.dtype == float or y.nunique() > 2) else y
+    labels = _labels(y, scoring, screening.notes) if classify else y
 
     selector = WrapperSelector(
         search=search,
@@ -222,6 +221,17 @@ def output_paths(table: Table, out: str | PathLike[str]) -> dict[str, Path]:
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise ValueError(f"{nearest} is not a folder that can be written. Choose another (--out).")
     return paths
+
+
+def _labels(y: pd.Series, scoring: str | None, notes: list[str]) -> pd.Series:
+    """Text, so that numbered classes cannot pass for measurements; or 0 and 1, as F1 wants."""
+    if scoring not in ("f1", "precision", "recall", "jaccard", "average_precision"):
+        return y.astype(str)
+    if y.nunique() > 2:
+        raise ValueError(f"{scoring} is for two classes, not {y.nunique()}. Try f1_macro.")
+    positive = 1 if set(y) == {0, 1} else y.value_counts(sort=False).idxmin()
+    notes.append(f"For {scoring}, the positive class is {listing([positive])}.")
+    return (y == positive).astype(int)
 
 
 def _feature(name: str, table: Table) -> str:

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import logging
 import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +21,8 @@ MAX_BYTES = 250_000_000
 MAX_CELLS = 20_000_000
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
+
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # we raise what it would log
 
 
 @dataclass
@@ -70,7 +73,8 @@ def _read_text(path: Path, sep: str | None, encoding: str | None) -> Sheet:
         raise ValueError(f"There is no encoding {encoding!r}. Try cp1251 or shift_jis.") from None
     decoded = UnicodeDammit(path.read_bytes(), named, user_encodings=["utf-8", "cp1252"])
     used = decoded.original_encoding or "utf-8"
-    if not used.startswith(tuple(named) or ("utf-", "cp1252")):
+    expected = used.startswith(tuple(named) or ("utf-", "cp1252"))
+    if not expected or (decoded.contains_replacement_characters and decoded.unicode_markup):
         raise ValueError(
             f"{path.name} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
             "Save it as UTF-8 CSV, Excel or Parquet, or name its encoding (--encoding)."

@@ -156,7 +156,7 @@ def _drop_remarks(
         only_gaps = len(row) > 1 and (_filled(header) <= 2 or (len(row) > at and row[at] in labels))
         return _filled(row) == 1 and not only_gaps
 
-    remarks = {i for i, row in body.items() if row == header or is_lone(row)}
+    remarks = {i for i, row in body.items() if row == header or is_lone(row) or _is_rule(row)}
     for i in reversed([i for i in body if i not in remarks]):
         j, word = next((j, cell) for j, cell in enumerate(body[i]) if cell)
         # A word that other rows use too is a category, as in poor / average / good.
@@ -172,6 +172,11 @@ def _drop_remarks(
             f"{sheet.place(first)} ({listing([next(filter(None, body[first]))])})."
         )
     return {i: row for i, row in body.items() if i not in remarks}
+
+
+def _is_rule(row: list[str]) -> bool:
+    """Database exports and Markdown underline the header."""
+    return all("--" in cell and not cell.strip("-:") for cell in row if cell)
 
 
 def _has_row_names(body: dict[int, list[str]]) -> bool:

@@ -155,7 +155,7 @@ def _typed(
         notes.append(f"Infinite values count as gaps in {listing(names[infinite])}.")
 
     columns = {}
-    for j in np.flatnonzero(wanted & ~numeric):
+    for j in np.flatnonzero(wanted & ~numeric).tolist():
         meaning = read_categories(grid.text[:, j], missing)
         columns[names[j]] = pd.Series([meaning[cell] for cell in grid.text[:, j]])
         if merged := [f"{old!r} as {new!r}" for old, new in meaning.items() if new and new != old]:
