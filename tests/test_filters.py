@@ -61,6 +61,7 @@ def test_relieff_equals_its_twin_on_ties_and_tiny_classes(data, k, max_categorie
 )
 def test_relieff_equals_its_twin_across_blocks(n, d, classes, k, monkeypatch):
     monkeypatch.setattr(relieff, "WORK_PER_CALL", 1)
+    monkeypatch.setattr(relieff, "CACHED_ROWS", 100)
     X, y = table(n, d, classes)
     X[:, 3] = np.arange(n) % 7
     assert_allclose(ReliefF(1, k).fit(X, y).scores_, twin.relieff(X, y, k), atol=1e-7)

@@ -20,6 +20,7 @@ FAR = 2**62
 _LANE = np.arange(LANES)
 SPAN = 64  # columns scored at once; what is read past a row's end is dropped
 CACHED_COLUMNS = 16 * SPAN
+CACHED_ROWS = 10_000
 WORK_PER_CALL = 2**30  # differences between two chances to answer Ctrl-C
 
 
@@ -48,6 +49,9 @@ def relieff_scores(
     Equal distances go to the earlier row.
     """
     n, d = X.shape
+    if n > CACHED_ROWS:  # lay each class out in one piece, to be read from memory in sequence
+        order = np.argsort(labels, kind="stable")
+        X, labels = X[order], labels[order]
     table = _scale(np.ascontiguousarray(X, np.float64), min(max_categories, n // 2))
     _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     by_class, k = np.argsort(labels, kind="stable"), min(n_neighbors, int(sizes.max()))
@@ -73,16 +77,20 @@ def best_first(scores: np.ndarray) -> np.ndarray:
 
 def _scale(X: np.ndarray, max_categories: int) -> Table:
     values = simd.aligned_empty(X.size + SPAN, np.int32)[: X.size].reshape(X.shape)
-    low = X.min(axis=0)
-    span = X.max(axis=0) - low
-    _fill_scaled(X, low, RANGE / np.where(span > 0, span, 1), values)
+    _fill_scaled(X, values)
     is_category = code_categories(X, max_categories, RANGE, values)
     capped = np.logical_or.reduceat(is_category, np.arange(0, X.shape[1], RUN))
     return Table(values, capped, _sum_rows(values, np.repeat(~capped, RUN)))
 
 
 @jit
-def _fill_scaled(X: np.ndarray, low: np.ndarray, factor: np.ndarray, out: np.ndarray) -> None:
+def _fill_scaled(X: np.ndarray, out: np.ndarray) -> None:
+    low, high, factor = X[0].copy(), X[0].copy(), np.empty(X.shape[1])
+    for i in range(len(X)):
+        for j in range(low.size):
+            low[j], high[j] = min(low[j], X[i, j]), max(high[j], X[i, j])
+    for j in range(low.size):
+        factor[j] = RANGE / (high[j] - low[j]) if high[j] > low[j] else 0.0
     for i in range(len(X)):
         for j in range(low.size):
             out[i, j] = np.int32((X[i, j] - low[j]) * factor[j] + 0.5)

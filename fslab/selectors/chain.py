@@ -122,7 +122,7 @@ class TMKMCRIGWO(SelectorMixin, BaseEstimator):
         scaled = MinMaxScaler().fit_transform(filled[:, self.candidates_])
         self.best_params_ = self._tune(scaled, labels, splits)
         svm, spent = RelativeGammaSVC(**self.best_params_), perf_counter() - start
-        self.wrapper_ = WrapperSelector(
+        self.wrapper_: Any = WrapperSelector(
             svm,
             search=self.search,
             cv=splits,
