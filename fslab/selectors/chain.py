@@ -122,7 +122,7 @@ class TMKMCRIGWO(SelectorMixin, BaseEstimator):
         scaled = MinMaxScaler().fit_transform(filled[:, self.candidates_])
         self.best_params_ = self._tune(scaled, labels, splits)
         svm, spent = RelativeGammaSVC(**self.best_params_), perf_counter() - start
-        self.wrapper_: Any = WrapperSelector(
+        self.wrapper_ = WrapperSelector(
             svm,
             search=self.search,
             cv=splits,
@@ -135,10 +135,10 @@ class TMKMCRIGWO(SelectorMixin, BaseEstimator):
             verbose=self.verbose,
         ).fit(scaled, labels)
 
-        self.support_ = np.isin(np.arange(X.shape[1]), self.candidates_[self.wrapper_.support_])
-        self.cv_score_, self.fitness_ = self.wrapper_.cv_score_, self.wrapper_.fitness_
-        self.n_evaluations_, self.history_ = self.wrapper_.n_evaluations_, self.wrapper_.history_
-        self.score_history_ = self.wrapper_.score_history_
+        chosen = self.candidates_[self.wrapper_.get_support()]
+        self.support_ = np.isin(np.arange(X.shape[1]), chosen)
+        for result in ("cv_score_", "fitness_", "n_evaluations_", "history_", "score_history_"):
+            setattr(self, result, getattr(self.wrapper_, result))
         model = make_pipeline(imputer, MinMaxScaler(), RelativeGammaSVC(**self.best_params_))
         self.model_ = model.fit(X[:, self.support_], check_target(y, classify=True)[0])
         return self
