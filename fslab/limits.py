@@ -52,6 +52,12 @@ class Limits:
         mask[self.unit_of[columns & ~self.kept]] = True
         return mask
 
+    def order_units(self, columns: np.ndarray) -> np.ndarray:
+        """An order of columns to one of units, each at the place of its first column."""
+        units = self.unit_of[columns]
+        units = units[units >= 0]
+        return units[np.sort(np.unique(units, return_index=True)[1])]
+
     def size(self, masks: np.ndarray) -> np.ndarray:
         return masks.sum(axis=-1) if self._plain else masks @ self.sizes + self.n_kept
 

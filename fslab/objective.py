@@ -43,6 +43,7 @@ class Objective:
         dummy_error: float | None = None,
         max_evaluations: int | None = None,
         deadline: float | None = None,
+        affordable: int = 1000,
         rankings: Any = None,
         on_progress: Callable[[int, float], None] | None = None,
     ) -> None:
@@ -51,6 +52,7 @@ class Objective:
         self._perfect, self._unit = (1.0, 1.0) if dummy_error is None else (0.0, dummy_error)
         self.max_evaluations = inf if max_evaluations is None else max_evaluations
         self.deadline = inf if deadline is None else deadline
+        self.affordable = affordable  # how many subsets take about a second, as a guide to effort
         self.n_evaluations = 0
         self.history: list[tuple[float, float]] = []  # the best fitness, and that subset's score
         self.best_by_size: dict[int, Scored] = {}
@@ -123,7 +125,7 @@ class Objective:
 
     @cached_property
     def rankings(self) -> Any:
-        """The source of column rankings, which is only built if a search asks."""
+        """The table's `fslab.filters.rankings.Rankings`, which is only built if a search asks."""
         return self._rankings()
 
     def iterations(self, count: int) -> Iterator[int]:

@@ -43,6 +43,8 @@ def assert_follows(search, twin, seed):
     asked = {}
 
     def fitness(mask, beta=search.size_penalty):
+        if not mask.any():
+            return np.inf
         asked[tuple(np.flatnonzero(mask))] = None
         return (1 - beta) * (1 - rugged(mask)) + beta * mask.sum() / WIDTH
 

@@ -48,23 +48,22 @@ class SubsetScorer:
         groups: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        X = check_table(X)
+        self._X = X = check_table(X)
         self.n_features = X.shape[1]
         self.classify = classifies(estimator, y, scoring)
         self._y, self._classes, self.targets = check_target(y, self.classify)
         self.splits = make_splits(cv, X, self._y, groups, self.classify, None, shuffle=False)
         self.failure: str | None = None
 
-        self.numbers, self.sources = as_floats(X), None
+        self._numbers, self._sources = as_floats(X), None
         if estimator is None:
             estimator = default_model(not self.classify)
             if scoring is None:
                 scoring = "neg_brier_score" if self.classify else "neg_mean_squared_error"
         if type(estimator) is Pipeline and type(estimator[0]) is TableEncoder:
             estimator = estimator[1:]
-            if self.numbers is None:
-                encoder = TableEncoder().fit(X)
-                self.numbers, self.sources = np.asarray(encoder.transform(X)), encoder.sources_
+            if self._numbers is None:
+                self._numbers, self._sources = self.encoded()
         imputes, scaler, model = _unpack(estimator)
         self.scoring, self._metric = scoring, _metric(model, scoring, self.classify)
         self._check_rows(model)
@@ -73,8 +72,8 @@ class SubsetScorer:
         self.compiled = self._kernel is not None
         self._work: Work = self._run_kernel
         if not self.compiled:
-            by_name = self.sources is None and _picks_by_name(estimator, X)
-            table = X if self.numbers is None or by_name else self.numbers
+            by_name = self._sources is None and _picks_by_name(estimator, X)
+            table = X if self._numbers is None or by_name else self._numbers
             self._work = general = self._general_path(estimator, table)
             self._check_accepted(X, general, table)
         if n_jobs is not None and effective_n_jobs(n_jobs) > 1:
@@ -96,8 +95,8 @@ class SubsetScorer:
 
     def score(self, masks: np.ndarray, checkpoint: Callable[[], None] = carry_on) -> np.ndarray:
         """The same, unchecked, for non-empty masks. `checkpoint` is called often, and may raise."""
-        if self.sources is not None:
-            masks = masks.take(self.sources, axis=1)
+        if self._sources is not None:
+            masks = masks.take(self._sources, axis=1)
         scores, failure = self._work(masks, checkpoint)
         if failure is not None and self.failure is None:
             self.failure = failure
@@ -105,6 +104,21 @@ class SubsetScorer:
                 f"A subset could not be scored. {failure}", FitFailedWarning, stacklevel=3
             )
         return np.add.reduce(scores, axis=1) / len(self.splits)
+
+    @property
+    def affordable(self) -> int:
+        """A rough count of subsets that are worth the wait, from the sizes alone: never a clock."""
+        pairs = sum(len(train) * len(test) for train, test in self.splits)
+        if isinstance(self._kernel, KnnKernel):
+            return int(np.clip(5e9 / pairs, 64, 8192))
+        return int(np.clip(5e8 / pairs, 64, 2048 if self.compiled else 256))
+
+    def encoded(self) -> tuple[np.ndarray, np.ndarray]:
+        """The table as floats, and the column of `X` that each of its columns encodes."""
+        if self._numbers is None:
+            encoder = TableEncoder().fit(self._X)
+            return np.asarray(encoder.transform(self._X)), encoder.sources_
+        return self._numbers, np.arange(self.n_features) if self._sources is None else self._sources
 
     def dummy_error(self) -> float | None:
         """For a `neg_` scorer, the error of a model that ignores the columns; otherwise None."""
@@ -125,17 +139,17 @@ class SubsetScorer:
         )
 
     def _compile(self, X: Any, imputes: bool, scaler: Any, model: Any) -> Any:
-        if self._metric is None or self.numbers is None:
+        if self._metric is None or self._numbers is None:
             return None
         is_knn = KnnKernel.serves(model)
         if not is_knn and (self._metric == metrics.BRIER or not SvmKernel.serves(model)):
             return None
-        if not np.isfinite(self.numbers).all():
-            self._refuse(X, np.isinf(self.numbers), "infinity")
+        if not np.isfinite(self._numbers).all():
+            self._refuse(X, np.isinf(self._numbers), "infinity")
             if not imputes:
-                self._refuse(X, np.isnan(self.numbers), "NaN")
+                self._refuse(X, np.isnan(self._numbers), "NaN")
         labels = self.targets if self.classify else np.zeros(len(self.targets))
-        folds = make_folds(self.numbers, labels, self.splits, scaler)
+        folds = make_folds(self._numbers, labels, self.splits, scaler)
         self._tally = (self.targets[folds.test], folds.test_start, self._metric, folds.n_classes)
         self._batch = max(1, MAX_OUTCOMES // folds.test.size)
         if is_knn:
@@ -161,13 +175,13 @@ class SubsetScorer:
 
     def _check_accepted(self, X: Any, general: GeneralPath, table: Any) -> None:
         """Try text and gaps on the model now: a search would quietly steer around them."""
-        if self.numbers is not None and np.isfinite(self.numbers).all():
+        if self._numbers is not None and np.isfinite(self._numbers).all():
             return
         try:
             general.score(table, self.splits[0])
         except (ValueError, TypeError) as error:
-            if self.numbers is not None:
-                self._refuse(X, ~np.isfinite(self.numbers), "NaN or infinity")
+            if self._numbers is not None:
+                self._refuse(X, ~np.isfinite(self._numbers), "NaN or infinity")
             kinds = [dtype.kind for dtype in pd.DataFrame(X).infer_objects().dtypes]
             columns = name_columns(X, np.flatnonzero(~np.isin(kinds, list("biuf"))))
             raise type(error)(
@@ -178,7 +192,7 @@ class SubsetScorer:
     def _refuse(self, X: Any, cells: np.ndarray, what: str) -> None:
         found = np.flatnonzero(cells.any(axis=0))
         if found.size:
-            columns = name_columns(X, found if self.sources is None else self.sources[found])
+            columns = name_columns(X, found if self._sources is None else self._sources[found])
             raise ValueError(f"X contains {what} in {columns}, which the model cannot take.")
 
 

@@ -18,7 +18,11 @@ class Search(BaseEstimator):
     `u`, so that each is a pure function, and can be checked by hand.
     """
 
-    size_penalty = 0.01  # the beta that size_penalty="auto" stands for
+    size_penalty = 0.01
+
+    def penalty_for(self, n_columns: int) -> float:
+        """The beta that `size_penalty="auto"` stands for."""
+        return self.size_penalty
 
     def run(self, objective: Objective, rng: np.random.Generator) -> None:
         raise NotImplementedError

@@ -15,6 +15,7 @@ from sklearn.utils import check_scalar, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm import tqdm
 
+from fslab.filters.rankings import Rankings
 from fslab.limits import Limits
 from fslab.objective import Objective, StopSearch
 from fslab.scoring.inputs import check_table, check_target
@@ -113,11 +114,14 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
                 scorer.score,
                 limits,
                 rng,
-                search.size_penalty if self.size_penalty == "auto" else float(self.size_penalty),
+                search.penalty_for(X.shape[1])
+                if self.size_penalty == "auto"
+                else float(self.size_penalty),
                 scorer.dummy_error(),
                 self.max_evaluations,
                 None if self.max_time is None else started + self.max_time,
-                None,
+                scorer.affordable,
+                lambda: Rankings(*scorer.encoded(), scorer.targets, classify, rng),
                 on_progress,
             )
             try:

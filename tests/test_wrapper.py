@@ -1,0 +1,242 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.base import clone
+from sklearn.exceptions import FitFailedWarning
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, cross_val_score
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from fslab import SubsetScorer, WrapperSelector, load_dataset, objective
+from fslab.scoring.models import default_model
+from fslab.searches import HBGEPSO, SEARCHES, Search
+
+
+def table(n=90, d=8, seed=0):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(n, d))).add_prefix("x")
+    return X, 1 * (X.x1 + X.x2 + 0.3 * rng.normal(size=n) > 0)
+
+
+def quick(name):
+    search = SEARCHES[name]()
+    return search.set_params(n_iterations=6) if hasattr(search, "n_iterations") else search
+
+
+@pytest.fixture
+def scored(monkeypatch):
+    """Every mask that reaches the scorer."""
+    masks, score = [], SubsetScorer.score
+
+    def spy(self, batch, *checkpoint):
+        masks.extend(batch.copy())
+        return score(self, batch, *checkpoint)
+
+    monkeypatch.setattr(SubsetScorer, "score", spy)
+    return masks
+
+
+@parametrize_with_checks(
+    [WrapperSelector(max_evaluations=20), WrapperSelector(Ridge(), "hbgepso", 2, max_evaluations=2)]
+)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("name", SEARCHES)
+def test_the_mask_returned_is_the_best_mask_scored(name, scored):
+    (X, y), model = table(), KNeighborsClassifier(algorithm="kd_tree")
+    selector = WrapperSelector(model, quick(name), size_penalty=0.05, random_state=0).fit(X, y)
+    masks, cv = np.array(scored), StratifiedKFold(shuffle=True, random_state=0)
+    assert selector.cv_score_ == cross_val_score(model, selector.transform(X), y, cv=cv).mean()
+    assert selector.n_evaluations_ == len(masks) == len(np.unique(masks, axis=0))
+    scores = SubsetScorer(model, X, y, cv)(masks)
+    fitness = 0.95 * (1 - scores) + 0.05 * masks.sum(axis=1) / 8
+    assert list(selector.support_) == list(masks[fitness.argmin()])
+    assert selector.fitness_ == selector.history_[-1] == fitness.min()
+    assert name == "igwo" or (np.diff(selector.history_) <= 0).all()
+    best = pd.Series(scores).groupby(masks.sum(axis=1)).max()
+    assert selector.tradeoff_.set_index("n_features").score.to_dict() == best.to_dict()
+    assert list(selector.tradeoff_.features.map(len)) == list(best.index)
+
+
+@pytest.mark.parametrize("name", SEARCHES)
+def test_seed_zero_is_a_seed_and_a_refit_forgets(name):
+    before = np.random.get_state()[1:3]  # noqa: NPY002
+    selector = WrapperSelector(search=quick(name), random_state=0, max_evaluations=150)
+    first = clone(selector).fit(*table(d=20))
+    selector.fit(*table(d=20, seed=1)).fit(*table(d=20))
+    assert first.tradeoff_.equals(selector.tradeoff_)
+    selector.set_params(random_state=None).fit(*table())
+    np.testing.assert_equal(np.random.get_state()[1:3], before)  # noqa: NPY002
+
+
+@pytest.mark.parametrize("name", sorted(set(SEARCHES) - {"backward"}))
+def test_every_scored_subset_of_a_wide_table_meets_the_cap(name, scored):
+    selector = WrapperSelector(search=quick(name), max_features=4, max_evaluations=100)
+    selector.set_params(random_state=0).fit(*table(40, 2000))
+    assert 1 <= np.sum(scored, axis=1).min() <= np.sum(scored, axis=1).max() <= 4
+
+
+@given(
+    name=st.sampled_from(list(SEARCHES)),
+    size=st.integers(3, 9),
+    exact=st.booleans(),
+    keep=st.sampled_from([None, ["x0"], [3], ["x0", 9]]),
+    groups=st.sampled_from([None, [["x3", "x4"], [5, 6, 7]], {"pair": ["x1", "x8"]}]),
+    cap=st.sampled_from([None, 1, 7]),
+)
+def test_limits_hold_for_every_search(name, size, exact, keep, groups, cap):
+    X, y = table(40, 10)
+    limit = {"n_features" if exact else "max_features": size}
+    selector = WrapperSelector(
+        search=quick(name), keep=keep, feature_groups=groups, max_evaluations=cap, random_state=0
+    )
+    support = selector.set_params(**limit).fit(X, y).support_
+
+    def chosen(columns):
+        return [support[int(str(column).lstrip("x"))] for column in columns]
+
+    assert support.sum() == size if exact else support.sum() <= size
+    assert all(chosen(keep or []))
+    for group in groups.values() if isinstance(groups, dict) else groups or []:
+        assert len(set(chosen(group))) == 1
+    assert selector.n_evaluations_ <= (cap or np.inf)
+
+
+@pytest.mark.parametrize("name", SEARCHES)
+def test_no_choice_to_make(name):
+    X, y = table(d=3)
+    selector = WrapperSelector(search=quick(name), random_state=0)
+    assert list(selector.fit(X[["x1"]], y).support_) == [True]
+    assert selector.set_params(keep=list(X)).fit(X, y).support_.all()
+
+
+def test_too_large_a_size_is_clipped_with_a_warning():
+    with pytest.warns(UserWarning, match="keeping all"):
+        assert WrapperSelector(n_features=99).fit(*table()).support_.all()
+
+
+def test_reordered_columns_are_refused():
+    X, y = table()
+    with pytest.raises(ValueError, match="same order"):
+        WrapperSelector().fit(X, y).transform(X.iloc[:, ::-1])
+
+
+def test_a_failed_score_never_wins():
+    X, y = table(d=4)
+    selector = WrapperSelector(MultinomialNB(), "exhaustive")
+    with pytest.warns(FitFailedWarning, match="Negative values"):
+        assert list(selector.fit(X.assign(x3=abs(X.x3)), y).support_) == [0, 0, 0, 1]
+    with pytest.warns(FitFailedWarning), pytest.raises(ValueError, match="Negative values"):
+        selector.fit(X, y)
+
+
+def test_a_generator_of_splits_does_not_run_dry():
+    X, y = table()
+    fits = [
+        WrapperSelector(cv=cv, random_state=0).fit(X, y) for cv in (KFold(3).split(X), KFold(3))
+    ]
+    assert fits[0].tradeoff_.equals(fits[1].tradeoff_)
+
+
+def test_groups_stop_a_column_that_only_recognises_the_subject():
+    rng = np.random.default_rng(0)
+    groups, labels = np.arange(400) // 10, rng.permutation(40) % 2
+    y = labels[groups]
+    X = np.c_[rng.permutation(40)[groups], 1.5 * y + rng.normal(size=400)]
+    selector = WrapperSelector(n_features=1, random_state=0)
+    assert list(selector.fit(X, y).support_) == [1, 0]
+    assert list(selector.fit(X, y, groups=groups).support_) == [0, 1]
+
+
+def test_max_time_stops_the_search_but_not_empty_handed():
+    selector = WrapperSelector(search="exhaustive", max_time=0).fit(*table(d=60))
+    assert selector.n_evaluations_ == 1
+
+
+class Interrupted(Search):
+    def run(self, objective, rng):
+        objective(np.eye(objective.width, dtype=bool))
+        raise KeyboardInterrupt
+
+
+def test_ctrl_c_keeps_the_best_so_far():
+    (X, _), selector = table(), WrapperSelector(search=Interrupted())
+    with pytest.raises(KeyboardInterrupt):
+        selector.fit(X, X.x5 > 0)
+    assert list(selector.get_feature_names_out()) == ["x5"]
+
+
+def test_the_memo_is_bounded_and_forgetting_changes_no_answer(monkeypatch):
+    selector = WrapperSelector(search="ga", random_state=0)
+    roomy = clone(selector).fit(*table())
+    monkeypatch.setattr(objective, "MEMO_BYTES", 1000)
+    selector.fit(*table())
+    assert selector.n_evaluations_ > roomy.n_evaluations_
+    assert selector.tradeoff_.equals(roomy.tradeoff_)
+
+
+def test_progress_goes_to_standard_error(capsys):
+    WrapperSelector(verbose=1).fit(*table())
+    shown = capsys.readouterr()
+    assert "255 subsets" in shown.err and not shown.out
+
+
+@pytest.mark.parametrize("model", [None, Ridge()])
+def test_a_continuous_target_is_regression_whatever_its_units(model):
+    X, _ = table(200, 16)
+    selector = WrapperSelector(
+        model, scoring="neg_mean_squared_error" if model else None, random_state=0
+    )
+    small, large = (clone(selector).fit(X, unit * (X.x1 + X.x7)) for unit in (1e-3, 1e6))
+    assert (
+        list(small.get_feature_names_out()) == list(large.get_feature_names_out()) == ["x1", "x7"]
+    )
+    assert small.fitness_ == pytest.approx(large.fitness_)
+
+
+def test_text_and_gaps_in_a_pipeline_grid_search_and_pickle():
+    X, y = load_dataset("congress")
+    selector = WrapperSelector(search=HBGEPSO(), random_state=0).set_output(transform="pandas")
+    pipeline = Pipeline([("select", selector), ("model", default_model())])
+    grid = GridSearchCV(pipeline, {"select__search__n_iterations": [0, 9]}, cv=2).fit(X, y)
+    fitted = pickle.loads(pickle.dumps(grid.best_estimator_[0]))
+    assert grid.best_score_ > 0.9 and fitted.compiled_
+    assert len(fitted.history_) == grid.best_params_["select__search__n_iterations"] + 1
+    pd.testing.assert_frame_equal(fitted.transform(X), X.loc[:, fitted.support_])
+
+
+def test_jobs_do_not_change_the_general_path(monkeypatch):
+    monkeypatch.setattr("fslab.scoring.parallel.WORTH_SHARING_SECONDS", 0)
+    selector = WrapperSelector(LogisticRegression(), "forward", 2, n_features=2, random_state=0)
+    one, two = (clone(selector).set_params(n_jobs=jobs).fit(*table()) for jobs in (1, 2))
+    assert one.tradeoff_.equals(two.tradeoff_)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"search": "psoo"}, "Unknown search 'psoo'.*epso"),
+        ({"search": HBGEPSO(n_agents=0)}, "n_agents"),
+        ({"keep": ["x99"]}, "not a column"),
+        ({"keep": [0, 1, 2], "max_features": 2}, "No subset"),
+        ({"feature_groups": [[0, 1], [1, 2]]}, "only one"),
+        ({"feature_groups": [0, 0, 1]}, "lists of columns"),
+        ({"feature_groups": [range(4), range(4, 8)], "n_features": 3}, "No subset"),
+        ({"n_features": 0}, "n_features"),
+        ({"n_features": 3, "max_features": 2}, "more than max_features"),
+        ({"size_penalty": 2}, "size_penalty"),
+        ({"cv": 1}, "at least 2"),
+    ],
+)
+def test_bad_settings_get_a_clear_error(settings, message):
+    with pytest.raises(ValueError, match=message):
+        WrapperSelector(**settings).fit(*table())
