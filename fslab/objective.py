@@ -89,7 +89,7 @@ class Objective:
         return [memo[key] for key in keys]
 
     def measure_flips(self, base: np.ndarray, flips: np.ndarray) -> list[tuple[float, int]]:
-        """Measure `base` with each entry of `flips` (a unit, or a row of them) toggled, unrepaired."""
+        """Measure `base` with each entry of `flips` (one unit or several) toggled, unrepaired."""
         results, step = [], max(1, BATCH_CELLS // self.limits.n_columns)
         for start in range(0, len(flips), step):
             part = flips[start : start + step]

@@ -1,4 +1,4 @@
-"""Rankings of a table's columns that a search can start from, each computed when first asked for."""
+"""Rankings of a table's columns for a search to start from, each computed on demand."""
 
 from functools import cached_property
 

@@ -15,7 +15,7 @@ def tree_importances(
         max(int(np.sqrt(width)), (width + 2) // 3 if width < 200 else 1),
         4 + n_rows // 100,
     )
-    importances, rows = np.zeros(width), np.arange(n_rows)
+    importances, rows, deck = np.zeros(width), np.arange(n_rows), np.arange(width)
     counts, below = np.zeros(labels.max() + 1, np.int64), np.zeros(labels.max() + 1, np.int64)
     for _ in range(n_trees):
         nodes = [(0, n_rows)]
@@ -28,8 +28,10 @@ def tree_importances(
             if node.size < smallest or counts[labels[node[0]]] == node.size:
                 continue
             best_gain, best_column, best_cut = -1.0, 0, 0.0
-            for _ in range(tries):
-                column, u = int(rng.random() * width), rng.random()
+            for turn in range(tries):
+                drawn, u = turn + int(rng.random() * (width - turn)), rng.random()
+                column, deck[drawn] = deck[drawn], deck[turn]
+                deck[turn] = column
                 gain, cut = _random_cut(columns[column], labels, node, u, counts, below)
                 if gain > best_gain:
                     best_gain, best_column, best_cut = gain, column, cut

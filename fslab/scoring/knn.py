@@ -1,7 +1,6 @@
 """The compiled k-NN: find each test row's neighbours by the quickest route, and let them vote."""
 
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -32,7 +31,7 @@ class KnnKernel:
     def serves(model: Any) -> bool:
         return (
             type(model) in (KNeighborsClassifier, KNeighborsRegressor)
-            and isinstance(model.n_neighbors, Integral)
+            and isinstance(model.n_neighbors, int | np.integer)
             and model.n_neighbors >= 1
             and model.weights in ("uniform", "distance", None)
             and model.algorithm in ("auto", "brute", "kd_tree", "ball_tree")

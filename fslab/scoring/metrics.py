@@ -21,7 +21,7 @@ REGRESSION = {
 
 @inline
 def brier_error(votes: np.ndarray, total: float, label: int) -> float:
-    """Squared error of the probabilities `votes / total`; scikit-learn halves it for two classes."""
+    """Squared error of the probabilities `votes / total`, which two classes halve."""
     error = 0.0
     for candidate in range(votes.size):
         error += (votes[candidate] - total * (candidate == label)) ** 2
@@ -40,7 +40,7 @@ def brier_errors(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def fold_scores(
     outcomes: np.ndarray, truth: np.ndarray, starts: np.ndarray, metric: int, n_classes: int
 ) -> np.ndarray:
-    """(subsets, folds) scores; fold f is `starts[f] : starts[f + 1]` of `truth` and each outcome."""
+    """(subsets, folds) scores; fold f is `starts[f] : starts[f + 1]` of the rows."""
     scores = np.empty((len(outcomes), starts.size - 1))
     counts = np.empty((3, n_classes))
     for subset in range(len(outcomes)):

@@ -28,24 +28,21 @@ def default_model(regression: bool = False) -> Pipeline:
 def is_regression_target(y: Any) -> bool:
     """Whether `y` holds measurements rather than classes.
 
-    Fractions are measurements. So are whole numbers, such as prices or ages, when they have gaps
-    between them and many values, or when there are few rows to each value.
+    Fractions are measurements. So are whole numbers, such as prices or ages, with many values or
+    few rows to each, unless they are numbered from 0 or 1 and evenly used.
     """
-    column = pd.Series(y if isinstance(y, pd.Series) else np.ravel(y)).infer_objects()
+    column = pd.Series(y if isinstance(y, pd.Series) else np.asarray(y).ravel()).infer_objects()
     if not types.is_numeric_dtype(column) or types.is_bool_dtype(column):
         return False
-    values = np.unique(column.dropna().to_numpy(float))
-    if values.size <= 2:
-        return bool((values % 1).any())
-    rows_each = len(column) / values.size
-    if (values % 1).any() or rows_each < 2 or (values.size > 10 and rows_each < 5):
+    values, counts = np.unique(column.dropna().to_numpy(float), return_counts=True)
+    if (values != np.rint(values)).any() or (values.size > 2 and counts.mean() < 2):
         return True
-    if values.size <= MAX_NUMERIC_CLASSES:
+    if values.size <= 10:
         return False
-    # Many classes are numbered from 0 or 1 and are of like sizes; counts and ages are not.
-    counts = column.value_counts()
     numbered = values[0] in (0, 1) and values[-1] - values[0] == values.size - 1
-    return not (numbered and counts.max() <= 1.5 * counts.min())
+    if numbered and counts.max() <= 1.5 * counts.min() + 1:
+        return False
+    return values.size > MAX_NUMERIC_CLASSES or bool(counts.mean() < 5)
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):

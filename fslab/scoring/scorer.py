@@ -213,7 +213,7 @@ def classifies(estimator: Any, y: Any, scoring: Any) -> bool:
 
 
 def _unpack(estimator: Any) -> tuple[bool, Any, Any]:
-    """(imputes, scaler, model). With steps that no kernel knows, the model is the whole pipeline."""
+    """(imputes, scaler, model). With steps that no kernel knows, the pipeline is the model."""
     if type(estimator) is not Pipeline:
         return False, None, estimator
     *steps, model = (step for _, step in estimator.steps if step not in (None, "passthrough"))
@@ -245,7 +245,6 @@ def _metric(model: Any, scoring: Any, classify: bool) -> int | None:
 def _picks_by_name(estimator: Any, X: Any) -> bool:
     """Whether the estimator may need the DataFrame itself, which is slower than its array."""
     return isinstance(X, pd.DataFrame) and (
-        type(estimator) is Pipeline
-        and _unpack(estimator)[2] is estimator
+        (type(estimator) is Pipeline and _unpack(estimator)[2] is estimator)
         or any(hasattr(value, "fit") for value in estimator.get_params(deep=False).values())
     )

@@ -74,7 +74,10 @@ def _best_first(
 ) -> None:  # fmt: skip
     """Score the neighbours of the best subset whose neighbours are not yet scored, and repeat."""
     serial = count()
-    queue = [(value, next(serial), mask, []) for value, mask in zip(fitness, starts, strict=True)]
+    no_flip = np.zeros(0, int)
+    queue = [
+        (value, next(serial), mask, no_flip) for value, mask in zip(fitness, starts, strict=True)
+    ]
     heapq.heapify(queue)
     expanded = set()
     while queue and objective.n_evaluations < budget:

@@ -65,7 +65,7 @@ class Elite:
         self.agents: Any = None
 
     def judge(self, agents: np.ndarray, threshold: float = 0.5) -> np.ndarray:
-        """Score the units above `threshold`, keep the best agents, and return everyone's fitness."""
+        """Score the units above `threshold`, keep the best, and return each agent's fitness."""
         masks = agents if agents.dtype == bool else agents > threshold
         measured = self._measured + self._objective.measure(masks)
         if self._objective.limits.binding and masks is not agents:

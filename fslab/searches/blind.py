@@ -37,7 +37,7 @@ def has_at_most(limits: Limits, n_subsets: float) -> bool:
 
 
 class Exhaustive(Search):
-    """Every allowed subset, the smaller first. Without a cap, more than `max_subsets` is refused."""
+    """Every allowed subset, the smaller first. Uncapped, more than `max_subsets` is refused."""
 
     def __init__(self, max_subsets: int = 1 << 24) -> None:
         self.max_subsets = max_subsets

@@ -61,6 +61,15 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
     compiled_ : whether a compiled kernel served the model.
     """
 
+    support_: np.ndarray
+    cv_score_: float
+    fitness_: float
+    n_evaluations_: int
+    history_: np.ndarray
+    score_history_: np.ndarray
+    compiled_: bool
+    _best_by_size: list[tuple[int, float, np.ndarray]]
+
     def __init__(
         self,
         estimator: Any = None,
@@ -150,7 +159,7 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
     def _keep_result(self, objective: Objective) -> None:
         objective.reweigh(objective.size_penalty)
         if objective.best is None:
-            vars(self).pop("support_", None)
+            self.__dict__.pop("support_", None)
             return
         self.support_ = objective.columns_of(objective.best)
         self.cv_score_, self.fitness_ = objective.best.score, objective.best_fitness
@@ -168,7 +177,7 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
         if isinstance(self.search, Search):
             return self.search
         raise ValueError(
-            f"Unknown search {self.search!r}. Pass a Search object, or one of: {', '.join(SEARCHES)}."
+            f"Unknown search {self.search!r}. Pass a Search, or one of: {', '.join(SEARCHES)}."
         )
 
     def _check_numbers(self) -> None:
