@@ -238,12 +238,12 @@ def test_committed_runs_are_read_and_a_sample_is_recomputed(tmp_path, log, monke
 def test_a_differing_run_fails_unless_all_are_recomputed(tmp_path):
     study, path = small_study(), tmp_path / "toy.jsonl"
     rows = commit(study, path)
-    store.merge_rows(path, [rows[0] | {"noise": [rows[0]["noise"][0], 0.5]}])
-    with pytest.raises(RuntimeError, match=r"a on first, repetition 0, in \['noise'\]"):
+    store.merge_rows(path, [row | {"noise": [row["noise"][0], 0.5]} for row in rows])
+    with pytest.raises(RuntimeError, match=r"2 of 2 recomputed runs differ .* in \['noise'\]"):
         replay(study, path)
     fresh, summary = replay(study, path, full=True)
     assert fresh[0]["noise"] == rows[0]["noise"]
-    assert "recomputed 8 of them, of which 1 differ" in summary
+    assert "recomputed 8 of them, of which 8 differ" in summary
 
 
 @pytest.mark.parametrize("change", ["runs", "settings", "data"])
@@ -281,10 +281,13 @@ def test_merging_keeps_other_runs_and_drops_a_cut_line(tmp_path):
     assert "".join(methods) == "aabbaab"
 
 
-@given(st.integers(1, 9), st.integers(1, 9), st.integers(1, 3))
-def test_the_sample_is_a_smallest_cover(n_datasets, n_methods, repetitions):
+@given(st.integers(1, 9), st.integers(1, 9), st.integers(0, 99))
+def test_the_sample_is_a_smallest_cover(n_datasets, n_methods, seed):
     datasets, methods = "abcdefghi"[:n_datasets], "rstuvwxyz"[:n_methods]
-    sample = covering_sample(grid(datasets, methods, repetitions))
+    rng = np.random.default_rng(seed)
+    costs = {run: rng.random() + 99 * (run.dataset == "a") for run in grid(datasets, methods, 3)}
+    sample = covering_sample(costs)
     assert {run.dataset for run in sample} == set(datasets)
     assert {run.method for run in sample} == set(methods)
     assert len(sample) == max(n_datasets, n_methods)
+    assert min((run for run in costs if run.dataset == "a"), key=costs.get) in sample

@@ -1,8 +1,8 @@
 """Serve a long study from its committed runs, and vouch for them by recomputing a sample."""
 
 import math
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +14,21 @@ from fslab.experiments.study import Row, Run, Study, data_digest
 _REFRESH = "After a deliberate change, refresh them with `fslab reproduce --full --out .`"
 
 
-def covering_sample(runs: Sequence[Run]) -> list[Run]:
-    """A few runs that cover every dataset and every method: one a dataset, methods in turn."""
+def covering_sample(costs: Mapping[Run, float]) -> list[Run]:
+    """The fewest runs that cover every dataset and every method, and cheap ones where it can."""
+    totals: defaultdict[str, float] = defaultdict(float)
+    for run, cost in costs.items():
+        totals[run.dataset] += cost
     sample: list[Run] = []
-    for dataset in dict.fromkeys(run.dataset for run in runs):
+    for dataset in sorted(totals, key=lambda dataset: -totals[dataset]):  # the dearest picks first
         uses = Counter(run.method for run in sample)
-        own = (run for run in runs if run.dataset == dataset)
-        sample.append(min(own, key=lambda run: uses[run.method]))
-    for method in dict.fromkeys(run.method for run in runs):
+        own = (run for run in costs if run.dataset == dataset)
+        sample.append(min(own, key=lambda run: (uses[run.method], costs[run])))
+    for method in dict.fromkeys(run.method for run in costs):
         if all(run.method != method for run in sample):
             uses = Counter(run.dataset for run in sample)
-            own = (run for run in runs if run.method == method)
-            sample.append(min(own, key=lambda run: uses[run.dataset]))
+            own = (run for run in costs if run.method == method)
+            sample.append(min(own, key=lambda run: (uses[run.dataset], costs[run])))
     return sample
 
 
@@ -69,7 +72,8 @@ def replay(
     if full:
         sample = study.runs
     elif sample is None:
-        sample = covering_sample([r for r in rows if r.dataset in (*SHIPPED, *study.data)])
+        at_hand = [run for run in rows if run.dataset in (*SHIPPED, *study.data)]
+        sample = covering_sample({run: rows[run]["cpu_seconds"] for run in at_hand})
     checked = [run for run in sample if run in rows and run.dataset in datasets]
     fresh = compute(study, [*checked, *missing], datasets, folder, jobs, scheduler)
     changed = [run for run in checked if _differences(rows[run], fresh[run])]
