@@ -7,8 +7,11 @@ from dataclasses import replace
 
 import pytest
 from joblib import parallel_config
+from sklearn.feature_selection import SelectKBest
+from sklearn.naive_bayes import GaussianNB
 from studies import CountedTable, assert_same_results, small_study, started, table, wait_for
 
+from fslab import compare, load_dataset
 from fslab.experiments import runner
 from fslab.experiments.runner import run_study
 
@@ -59,6 +62,16 @@ def test_a_worker_with_other_code_is_refused(client, tmp_path, monkeypatch):
     with pytest.raises(RuntimeError, match="another version"):
         run_study(small_study(), tmp_path, scheduler=client.scheduler.address)
     assert not list(tmp_path.iterdir())
+
+
+def test_compare_runs_on_the_workers_with_the_same_results(client):
+    arguments = {"best": SelectKBest(k=2)}, {"wine": load_dataset("wine")}
+    options = {"estimator": GaussianNB(), "verbose": False}
+    with parallel_config(backend="dask"), distributed.get_task_stream(client) as stream:
+        remote = compare(*arguments, **options).runs
+    assert stream.data
+    local = compare(*arguments, **options).runs
+    assert remote.drop(columns="seconds").equals(local.drop(columns="seconds"))
 
 
 def test_killed_workers_lose_nothing(client, tmp_path):

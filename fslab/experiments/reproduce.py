@@ -24,7 +24,8 @@ class _ThisInterpreter(AsyncKernelManager):
 
 def find_notebooks(names: list[str]) -> list[Path]:
     """The notebooks of these names, or all. A number in front and `.ipynb` may be left out."""
-    paths = sorted(path for path in NOTEBOOKS.glob("*.ipynb") if path.stem != "your_data")
+    paths = [path for path in NOTEBOOKS.glob("*.ipynb") if path.stem != "your_data"]
+    paths.sort(key=lambda path: path.name.partition("_")[0].zfill(9))  # 2 comes before 10
     known = {_short_name(path.name): path for path in paths}
     for name in names:
         if _short_name(name) not in known:
@@ -46,7 +47,7 @@ def reproduce(
         print(f"[{number}/{len(paths)}] {path.name}", file=sys.stderr)
         try:
             executed = papermill.execute_notebook(
-                path,
+                nbformat.read(path, 4),  # papermill would take braces in a path for a template
                 None,  # written below, so that a failure leaves the last good copy
                 parameters={"output": ".", "full": full, "jobs": jobs, "scheduler": scheduler},
                 cwd=out,
