@@ -1,0 +1,1 @@
+"""The review of both papers: its studies, its statistics, and a rule for each claim."""
