@@ -237,18 +237,25 @@ def convert(typing: Any, vector: Any, dtype: Any) -> Any:
     return result(vector, dtype), emit
 
 
-@intrinsic
-def largest(typing: Any, vector: Any) -> Any:
-    """The maximum of the lanes, whose number must be a power of two."""
+def _reduction(combine: Callable[..., Any]) -> Any:
+    """Fold a vector in halves, an order that is fixed. Its length must be a power of two."""
 
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        rest, is_float = args[0], isinstance(vector.dtype, types.Float)
-        while half := rest.type.count // 2:
-            a, b = (_shuffle(builder, rest, range(first, first + half)) for first in (0, half))
-            rest = builder.select(_greater(builder, is_float, a, b), a, b)
-        return builder.extract_element(rest, _I32(0))
+    @intrinsic
+    def apply(typing: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            rest, is_float = args[0], isinstance(vector.dtype, types.Float)
+            while half := rest.type.count // 2:
+                a, b = (_shuffle(builder, rest, range(first, first + half)) for first in (0, half))
+                rest = combine(builder, is_float, a, b)
+            return builder.extract_element(rest, _I32(0))
 
-    return vector.dtype(vector), emit
+        return vector.dtype(vector), emit
+
+    return apply
+
+
+largest = _reduction(lambda builder, f, a, b: builder.select(_greater(builder, f, a, b), a, b))
+lane_sum = _reduction(lambda builder, f, a, b: (builder.fadd if f else builder.add)(a, b))
 
 
 @intrinsic

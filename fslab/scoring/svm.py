@@ -16,7 +16,7 @@ from fslab.scoring import svm_tasks
 from fslab.scoring.folds import Folds
 
 MAX_STEPS = 10**8  # for each two-class problem
-SLICE_CYCLES = 10**8  # rough work between checkpoints
+SLICE_CYCLES = 3 * 10**7  # rough work between checkpoints
 
 
 class RelativeGammaSVC(SVC):
@@ -61,13 +61,12 @@ class SvmKernel:
         cost = float(model.C) * _class_weights(model.class_weight, folds, classes)
         has_one_matrix = len(folds.weight) == 1 and kernel != svm_tasks.GAMMA_PER_VARIANCE
         is_shared = has_one_matrix and len(cost) > 2
-        # Pairs go in tiles, so that their rows stay in a cache too small for the whole matrix.
-        pairs = sorted(combinations(range(folds.n_classes), 2), key=lambda p: (p[0] // 4, p[1]))
+        pairs = list(combinations(range(folds.n_classes), 2))
         cost = np.vstack([cost, cost.max(axis=0)])  # the last row is for ALL_ROWS
         self._plan = svm_tasks.Plan(
             kernel, gamma, float(model.tol), MAX_STEPS, is_shared, np.array(pairs), cost
         )
-        self._folds = folds
+        self._folds = _in_runs(folds)
         self._idle: list[svm_tasks.Workspace] = []  # each running call takes one for itself
 
     def __call__(self, masks: np.ndarray, checkpoint: Callable[[], None]) -> np.ndarray:
@@ -99,6 +98,21 @@ def _kernel_and_gamma(model: SVC) -> tuple[int, float]:
         return svm_tasks.GAMMA_PER_COLUMN, 1.0
     is_relative = isinstance(model, RelativeGammaSVC)
     return svm_tasks.GAMMA_PER_COLUMN if is_relative else svm_tasks.FIXED_GAMMA, float(model.gamma)
+
+
+def _in_runs(folds: Folds) -> Folds:
+    """Sort the rows by class and test fold, so that a task reads few stretches of the matrix."""
+    tested_in = np.zeros_like(folds.labels)
+    for fold, rows in enumerate(np.split(folds.test, folds.test_start[1:-1])):
+        tested_in[rows] = fold
+    order = np.lexsort((tested_in, folds.labels))
+    place = np.argsort(order, kind="stable").astype(np.int32)
+    return folds._replace(
+        columns=folds.columns.take(order, axis=1),
+        labels=folds.labels[order],
+        train=place[folds.train],
+        test=place[folds.test],
+    )
 
 
 def _class_weights(class_weight: Any, folds: Folds, classes: np.ndarray) -> np.ndarray:

@@ -12,10 +12,22 @@ import numpy as np
 
 from fslab.jit import inline
 from fslab.scoring.folds import Folds, prepared
-from fslab.simd import aligned_empty, convert, fma, lane, load, minimum, splat, store, view
+from fslab.simd import (
+    aligned_empty,
+    convert,
+    fma,
+    lane_sum,
+    load,
+    minimum,
+    splat,
+    store,
+    view,
+    where,
+)
 
 LANES = 16
 CACHE_BYTES = 400 * 2**20
+BATCH = 16  # rows computed together
 
 _STATE = np.dtype(
     [("n_columns", "i8"), ("factor", "f8"), ("is_rbf", "i8"), ("next_slot", "i8"), ("visit", "i8")]
@@ -32,6 +44,7 @@ class Matrix(NamedTuple):
     row_in: np.ndarray  # by slot
     last_visit: np.ndarray  # by slot: the latest `fetch` that asked for its row
     missing: np.ndarray
+    is_watched: np.ndarray  # by block of LANES rows: whether the task at hand reads it
 
 
 @inline
@@ -39,17 +52,16 @@ def padded(size: int) -> int:
     return (size + LANES - 1) & -LANES
 
 
-def make_matrix(n_columns: int, n_rows: int, most_fetched: int) -> Matrix:
-    """Room for a table's matrix, of which `most_fetched` rows can be held at once."""
+def make_matrix(n_columns: int, n_rows: int) -> Matrix:
     width = n_rows + -n_rows % LANES
-    slots = min(n_rows, max(CACHE_BYTES // (4 * width), most_fetched))
+    slots = min(n_rows, max(CACHE_BYTES // (4 * width), BATCH))
     return Matrix(
         np.zeros(1, _STATE),
         aligned_empty(n_columns * width, np.float64),
         aligned_empty(slots * width, np.float32).reshape(slots, width),
         np.zeros(n_rows, np.int64),
-        *np.zeros((2, slots), np.int64),
-        np.zeros(most_fetched, np.int64),
+        *np.zeros((3, slots), np.int64),
+        np.zeros(width // LANES, np.bool_),
     )
 
 
@@ -71,20 +83,44 @@ def load_points(matrix: Matrix, folds: Folds, mask: np.ndarray, fold: int) -> in
                     cell = np.uint64(first * n_columns + offset + row)
                     matrix.points[cell] = prepared(value, fill, center, weight)
             offset += LANES
-    for row in range(n_rows):
+    matrix.state[0].n_columns = n_columns
+    _forget_rows(matrix)
+    return n_columns
+
+
+@inline
+def watch(matrix: Matrix, is_needed: np.ndarray) -> None:
+    """Name the blocks that are read from now on."""
+    has_new = False
+    for block in range(len(is_needed)):
+        has_new |= is_needed[block] > matrix.is_watched[block]
+        matrix.is_watched[block] = is_needed[block]
+    if has_new and _is_partial(matrix):
+        _forget_rows(matrix)
+
+
+@inline
+def _forget_rows(matrix: Matrix) -> None:
+    for row in range(len(matrix.slot_of)):
         matrix.slot_of[row] = -1
     for slot in range(len(matrix.row_in)):
         matrix.row_in[slot] = -1
-    matrix.state[0].n_columns, matrix.state[0].next_slot = n_columns, 0
-    return n_columns
+    matrix.state[0].next_slot = 0
+
+
+@inline
+def _is_partial(matrix: Matrix) -> bool:
+    """Whether the matrix outgrows the cache. Its rows then hold only the watched blocks."""
+    return len(matrix.cache) < len(matrix.slot_of)
 
 
 @inline
 def variance(matrix: Matrix, copies: np.ndarray) -> float:
     """The variance of all cells, with each row counted `copies` (padded, float64) times."""
     n_columns, points = matrix.state[0].n_columns, matrix.points
-    n_cells = n_columns * _total(copies)
-    mean = spread = 0.0
+    n_cells = mean = 0.0
+    for count in copies:
+        n_cells += count * n_columns
     for is_second_pass in range(2):
         total = 0.0
         for first in range(0, len(copies), LANES):
@@ -92,19 +128,10 @@ def variance(matrix: Matrix, copies: np.ndarray) -> float:
             for column in range(n_columns):
                 gap = load(points, first * n_columns + column * LANES, LANES) - mean
                 sums += gap * gap if is_second_pass else gap
-            for row in range(LANES):
-                if copies[first + row]:
-                    total += lane(sums, row) * copies[first + row]
-        mean, spread = (mean, total / n_cells) if is_second_pass else (total / n_cells, 0.0)
-    return spread
-
-
-@inline
-def _total(values: np.ndarray) -> float:
-    total = 0.0
-    for value in values:
-        total += value
-    return total
+            counts = load(copies, first, LANES)
+            total += lane_sum(where(counts > 0, sums * counts, 0.0))
+        mean = total / n_cells  # of the cells, and then of their squared deviations
+    return mean
 
 
 @inline
@@ -115,7 +142,7 @@ def set_kernel(matrix: Matrix, is_rbf: bool, gamma: float) -> None:
 
 @inline
 def fetch(matrix: Matrix, rows: np.ndarray, budget: int) -> tuple[bool, int]:
-    """Bring `rows` into the cache. Returns whether all are in, and what is left of `budget`."""
+    """Cache `rows`, which must fit. Returns whether all are in, and what is left of `budget`."""
     state, n_missing = matrix.state[0], 0
     state.visit += 1
     for row in rows:
@@ -124,13 +151,17 @@ def fetch(matrix: Matrix, rows: np.ndarray, budget: int) -> tuple[bool, int]:
             n_missing += 1
         else:
             matrix.last_visit[matrix.slot_of[row]] = state.visit
-    for first in range(0, n_missing, 4):
-        four = matrix.missing[first : min(first + 4, n_missing)]
-        for row in four:
+    width, n_columns = matrix.cache.shape[1], max(state.n_columns, 1)
+    stretch = padded(1 + 2**15 // n_columns)  # of points that stay in the processor's cache
+    for first in range(0, n_missing, BATCH):
+        batch = matrix.missing[first : min(first + BATCH, n_missing)]
+        for row in batch:
             _claim_slot(matrix, row)
-        _compute_rows(matrix, four)
-        budget -= matrix.cache.shape[1] * (state.n_columns + 16) // 2
-        if budget <= 0 and first + 4 < n_missing:
+        for start in range(0, width, stretch):
+            for k in range(0, len(batch), 4):
+                _compute_rows(matrix, batch[k : k + 4], start, min(start + stretch, width))
+        budget -= len(batch) * width * (n_columns + 16) // 8
+        if budget <= 0 and first + BATCH < n_missing:
             return False, budget
     return True, budget
 
@@ -149,15 +180,17 @@ def _claim_slot(matrix: Matrix, row: int) -> None:
 
 
 @inline
-def _compute_rows(matrix: Matrix, rows: np.ndarray) -> None:
-    """Up to four rows in one pass over the points."""
-    state, points, width = matrix.state[0], matrix.points, matrix.cache.shape[1]
+def _compute_rows(matrix: Matrix, rows: np.ndarray, start: int, stop: int) -> None:
+    """A stretch of up to four rows, in one pass over its points."""
+    state, points = matrix.state[0], matrix.points
     n_columns, factor, is_rbf = state.n_columns, state.factor, state.is_rbf
     at0, to0 = _locate(matrix, rows, 0)
     at1, to1 = _locate(matrix, rows, 1)
     at2, to2 = _locate(matrix, rows, 2)
     at3, to3 = _locate(matrix, rows, 3)
-    for first in range(0, width, LANES):
+    for first in range(start, stop, LANES):
+        if _is_partial(matrix) and not matrix.is_watched[first // LANES]:
+            continue
         sum0 = sum1 = sum2 = sum3 = splat(0.0, LANES)
         for column in range(n_columns):
             offset = column * LANES

@@ -11,26 +11,27 @@ import numpy as np
 
 from fslab.jit import inline
 from fslab.scoring.svm_matrix import LANES, Matrix, fetch, padded
-from fslab.scoring.svm_smo import MAX_SIZE, WorkingSet, optimise
+from fslab.scoring.svm_newton import Newton, make_newton, optimise
+from fslab.scoring.svm_smo import MAX_SIZE, WorkingSet, make_working_set
 from fslab.simd import aligned_empty, convert, count_lanes, fma, load, store
 
-RUNNING, SOLVED, FAILED = range(3)
-import os
-WHOLE_SIZE = int(os.environ.get("WH", 400))  # problems up to this size are their own working set
-EX = int(os.environ.get("EX", 64))
-GR = float(os.environ.get("GR", 1.0))
-RED = float(os.environ.get("RED", 0.05))
+PAUSED, SOLVED, FAILED = range(3)
+WHOLE_SIZE = 448  # a problem up to this size is its own working set
+SPARE = 40  # a larger one chooses this many more members of each kind than it has free ones
 ROUND_STEPS = 50_000
 
-_STATE = np.dtype([("size", "i8"), ("steps", "i8"), ("is_gathered", "i8"), ("intercept", "f8"), ("S","i8"),("R","i8"),("W","i8"),("V","i8")])
-_NEVER = 2**15  # above the rank of every coefficient that can move
+_STATE = np.dtype(
+    [("size", "i8"), ("steps", "i8"), ("is_gathered", "i8"), ("intercept", "f8"), ("turn", "i8")]
+)
+_NEVER = 2**15  # above the rank of every coefficient worth choosing
+_PENALTY = np.array([np.inf, 0.0])  # a look-up, where a branch would be mispredicted
 
 
 class Dual(NamedTuple):
     """The first `size` items of each array describe the problem's members."""
 
     state: np.ndarray  # one _STATE record
-    pull: np.ndarray  # matrix . applied, for every row of the table, member or not
+    pull: np.ndarray  # matrix . applied, for the table's rows in each watched block
     label: np.ndarray  # +1 or -1
     coef: np.ndarray
     applied: np.ndarray  # the coefficients that `pull` has caught up with
@@ -40,6 +41,8 @@ class Dual(NamedTuple):
     chosen: np.ndarray  # uint32, the members at hand
     chosen_rows: np.ndarray
     ranks: np.ndarray  # (2, padded rows) int32: how far from the steepest riser, and faller
+    work: WorkingSet
+    newton: Newton
 
 
 def make_dual(n_rows: int) -> Dual:
@@ -48,8 +51,10 @@ def make_dual(n_rows: int) -> Dual:
         np.zeros(1, _STATE),
         aligned_empty(width, np.float64),
         *np.zeros((5, n_rows + 1)),
-        *np.zeros((3, n_rows + 1), np.uint32),
+        *np.zeros((3, width + 1), np.uint32),
         aligned_empty(2 * width, np.int32).reshape(2, width),
+        make_working_set(n_rows),
+        make_newton(),
     )
 
 
@@ -67,7 +72,7 @@ def reset(dual: Dual, size: int) -> None:
 def make_feasible(dual: Dual) -> None:
     """Move the coefficients into new bounds, and restore their sum of zero."""
     coef, size, excess = dual.coef, dual.state[0].size, 0.0
-    dual.state[0].steps = 0
+    dual.state[0].steps = dual.state[0].turn = 0
     for t in range(size):
         inside = min(max(coef[t], dual.lower[t]), dual.upper[t])
         excess += inside - coef[t]
@@ -80,43 +85,45 @@ def make_feasible(dual: Dual) -> None:
                 cut = coef[t] if abs(coef[t]) < abs(excess) else excess
                 coef[t] -= cut
                 excess -= cut
-    
+
 
 @inline
-def advance(
-    dual: Dual, matrix: Matrix, work: WorkingSet, tol: float, max_steps: int, budget: int
-) -> tuple[int, int]:
-    """Do one round, or part of it. Returns the status, and what is left of `budget`."""
-    state = dual.state[0]
-    budget -= 32 * state.size
-    size = _choose_changed(dual)
-    is_behind = size > 0
-    gap = 0.0
-    if not is_behind:
-        top, bottom, n_free = _survey(dual)
-        gap, state.intercept = top - bottom, (top + bottom) / 2
-        if gap < tol:
-            return SOLVED, budget
-        if not np.isfinite(gap) or state.steps >= max_steps:
-            return FAILED, budget
-        size = _choose_violators(dual, top, bottom, min(int(GR * n_free) + EX, MAX_SIZE // 2))
-    for k in range(size):
-        dual.chosen_rows[k] = dual.rows[dual.chosen[k]]
-    is_ready, budget = fetch(matrix, dual.chosen_rows[:size], budget)
-    if is_ready and is_behind:
-        _catch_up(dual, matrix, size)
-        budget -= size * len(dual.pull) // 2
-    elif is_ready:
-        is_whole = size == state.size
-        if not (is_whole and state.is_gathered):
-            _gather(matrix, dual.chosen_rows[:size], work.entries)
-            state.W += size * size
-        state.is_gathered = is_whole
-        steps = _improve(dual, work, size, max(0.95 * tol, gap * (1e-4 if is_whole else RED)))
-        state.steps += max(steps, state.size, 1000)  # so that idle rounds end too
-        state.S += steps; state.R += 1; state.V += steps * size
-        budget -= size * size + steps * (size + 256) // 2
-    return RUNNING, budget
+def solve(dual: Dual, matrix: Matrix, tol: float, max_steps: int, budget: int) -> tuple[int, int]:
+    """Work for about `budget` cycles. Returns the status, and what is left of `budget`.
+
+    Turns alternate between improving a working set and bringing `pull` up to date. A turn that
+    pauses for rows of the matrix has changed nothing, and is simply taken again.
+    """
+    state, capacity = dual.state[0], min(len(matrix.cache), MAX_SIZE)
+    while budget > 0:
+        budget -= 16 * state.size
+        size, gap = min(_choose_changed(dual), capacity), 0.0
+        is_behind = size > 0
+        if not is_behind:
+            top, bottom, n_free = _survey(dual)
+            gap, state.intercept = top - bottom, (top + bottom) / 2
+            if gap < tol:
+                return SOLVED, budget
+            if not np.isfinite(gap) or state.steps >= max_steps:
+                return FAILED, budget
+            size = _choose_violators(dual, top, bottom, n_free + SPARE, capacity)
+        for k in range(size):
+            dual.chosen_rows[k] = dual.rows[dual.chosen[k]]
+        is_ready, budget = fetch(matrix, dual.chosen_rows[:size], budget)
+        if is_ready and is_behind:
+            _catch_up(dual, matrix, size)
+            budget -= size * len(dual.pull) // 2
+        elif is_ready:
+            is_whole = size == state.size
+            if not (is_whole and state.is_gathered):
+                _gather(matrix, dual.chosen_rows, size, dual.work.entries)
+            state.is_gathered = is_whole
+            state.turn += 1
+            # Single precision is good for four digits; a part is not worth solving that well.
+            steps = _improve(dual, size, max(0.95 * tol, gap * (1e-4 if is_whole else 0.03)))
+            state.steps += max(steps, 1000)  # so that idle turns end too
+            budget -= size * size + steps * (size + 256) // 2
+    return PAUSED, budget
 
 
 @inline
@@ -125,7 +132,7 @@ def _choose_changed(dual: Dual) -> int:
     for t in range(dual.state[0].size):
         dual.chosen[np.uint64(size)] = t
         size += dual.coef[t] != dual.applied[t]
-    return min(size, MAX_SIZE)
+    return size
 
 
 @inline
@@ -136,12 +143,14 @@ def _catch_up(dual: Dual, matrix: Matrix, size: int) -> None:
         at1, change1 = _take_change(dual, matrix, min(first + 1, size - 1))
         at2, change2 = _take_change(dual, matrix, min(first + 2, size - 1))
         at3, change3 = _take_change(dual, matrix, min(first + 3, size - 1))
-        for row in range(0, len(dual.pull), 8):
-            pull = load(dual.pull, row, 8)
-            pull = fma(convert(load(matrix.cache, at0 + row, 8), np.float64), change0, pull)
-            pull = fma(convert(load(matrix.cache, at1 + row, 8), np.float64), change1, pull)
-            pull = fma(convert(load(matrix.cache, at2 + row, 8), np.float64), change2, pull)
-            pull = fma(convert(load(matrix.cache, at3 + row, 8), np.float64), change3, pull)
+        for row in range(0, len(dual.pull), LANES):
+            if not matrix.is_watched[np.uint64(row // LANES)]:
+                continue
+            pull = load(dual.pull, row, LANES)
+            pull = fma(convert(load(matrix.cache, at0 + row, LANES), np.float64), change0, pull)
+            pull = fma(convert(load(matrix.cache, at1 + row, LANES), np.float64), change1, pull)
+            pull = fma(convert(load(matrix.cache, at2 + row, LANES), np.float64), change2, pull)
+            pull = fma(convert(load(matrix.cache, at3 + row, LANES), np.float64), change3, pull)
             store(dual.pull, row, pull)
 
 
@@ -171,23 +180,27 @@ def _survey(dual: Dual) -> tuple[float, float, int]:
         is_finite &= abs(slope) < 1e25  # beyond this, single precision would overflow
     return top if is_finite else np.nan, bottom, n_free
 
-_PENALTY = np.array([np.inf, 0.0])
 
 @inline
-def _choose_violators(dual: Dual, top: float, bottom: float, count: int) -> int:
-    """Choose the `count` steepest risers and as many fallers, or all of a small problem."""
+def _choose_violators(dual: Dual, top: float, bottom: float, count: int, capacity: int) -> int:
+    """All of a small problem; else `count` each of the steepest risers, fallers and any rows."""
     n_members, size = dual.state[0].size, 0
-    if n_members <= WHOLE_SIZE:
+    if n_members <= min(WHOLE_SIZE, capacity):
         for t in range(n_members):
             dual.chosen[t] = t
         return n_members
-    rise, fall = dual.ranks[0], dual.ranks[1]
+    rise, fall, count = dual.ranks[0], dual.ranks[1], min(count, capacity // 3)
     for t in range(n_members):
-        slope = _slope(dual, t)
-        rise[t] = _rank(top - slope) | _NEVER * (dual.coef[t] >= dual.upper[t])
-        fall[t] = _rank(slope - bottom) | _NEVER * (dual.coef[t] <= dual.lower[t])
+        slope, coef = _slope(dual, t), dual.coef[t]
+        rise[t] = _rank(top - slope) | _NEVER * ((coef >= dual.upper[t]) | (slope < bottom))
+        fall[t] = _rank(slope - bottom) | _NEVER * ((coef <= dual.lower[t]) | (slope > top))
     rise_cut, rise_ties = _cut(rise, n_members, count)
     fall_cut, fall_ties = _cut(fall, n_members, count)
+    # Where labels are noisy, the steepest alone are all outliers, and the turns would zigzag.
+    stride = n_members // count + 1
+    for t in range(dual.state[0].turn % stride, n_members, stride):
+        if min(rise[t], fall[t]) < _NEVER:
+            rise[t] = -1
     for t in range(n_members):
         rise_ties -= rise[t] == rise_cut
         fall_ties -= fall[t] == fall_cut
@@ -219,16 +232,18 @@ def _cut(ranks: np.ndarray, size: int, count: int) -> tuple[int, int]:
 
 
 @inline
-def _gather(matrix: Matrix, rows: np.ndarray, entries: np.ndarray) -> None:
-    """Copy the submatrix of `rows`, four a pass. Padding repeats the last row and column."""
-    size, width, last = len(rows), padded(len(rows)), len(rows) - 1
+def _gather(matrix: Matrix, rows: np.ndarray, size: int, entries: np.ndarray) -> None:
+    """Copy the submatrix of `rows[:size]`, four a pass. The last of them is the padding."""
+    width = padded(size)
+    for t in range(size, width):
+        rows[t] = rows[size - 1]
     for k in range(0, size, 4):
         row0 = matrix.cache[matrix.slot_of[rows[k]]]
-        row1 = matrix.cache[matrix.slot_of[rows[min(k + 1, last)]]]
-        row2 = matrix.cache[matrix.slot_of[rows[min(k + 2, last)]]]
-        row3 = matrix.cache[matrix.slot_of[rows[min(k + 3, last)]]]
+        row1 = matrix.cache[matrix.slot_of[rows[k + 1]]]
+        row2 = matrix.cache[matrix.slot_of[rows[k + 2]]]
+        row3 = matrix.cache[matrix.slot_of[rows[k + 3]]]
         for t in range(width):
-            column, at = rows[np.uint64(min(t, last))], k * width + t
+            column, at = rows[np.uint64(t)], k * width + t
             entries[np.uint64(at)] = row0[column]
             entries[np.uint64(at + width)] = row1[column]
             entries[np.uint64(at + 2 * width)] = row2[column]
@@ -236,13 +251,14 @@ def _gather(matrix: Matrix, rows: np.ndarray, entries: np.ndarray) -> None:
 
 
 @inline
-def _improve(dual: Dual, work: WorkingSet, size: int, target: float) -> int:
+def _improve(dual: Dual, size: int, target: float) -> int:
     """Optimise the chosen members, with the others fixed. Returns the number of steps."""
+    work = dual.work
     for k in range(size):
         t = dual.chosen[k]
         work.slope[k] = _slope(dual, t) - dual.state[0].intercept
         work.coef[k], work.lower[k], work.upper[k] = dual.coef[t], dual.lower[t], dual.upper[t]
-    steps = optimise(work, size, target, ROUND_STEPS)
+    steps = optimise(work, dual.newton, size, target, ROUND_STEPS)
     residue = 0.0
     for k in range(size):
         residue = max(residue, 1e-12 * abs(work.coef[k]))

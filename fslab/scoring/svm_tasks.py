@@ -10,17 +10,16 @@ import numpy as np
 
 from fslab.jit import inline, jit
 from fslab.scoring.folds import Folds
-from fslab.scoring.svm_matrix import Matrix, load_points, make_matrix, set_kernel, variance
-from fslab.scoring.svm_smo import MAX_SIZE, WorkingSet, make_working_set
-from fslab.scoring.svm_solver import (
-    FAILED,
-    RUNNING,
-    Dual,
-    advance,
-    make_dual,
-    make_feasible,
-    reset,
+from fslab.scoring.svm_matrix import (
+    LANES,
+    Matrix,
+    load_points,
+    make_matrix,
+    set_kernel,
+    variance,
+    watch,
 )
+from fslab.scoring.svm_solver import FAILED, PAUSED, Dual, make_dual, make_feasible, reset, solve
 
 LINEAR, FIXED_GAMMA, GAMMA_PER_COLUMN, GAMMA_PER_VARIANCE = range(4)
 ALL_ROWS = -1  # in place of a fold
@@ -39,11 +38,11 @@ class Plan(NamedTuple):
 class Workspace(NamedTuple):
     matrix: Matrix
     dual: Dual
-    work: WorkingSet
     cursor: np.ndarray  # the task at hand, and whether it has begun
     copies: np.ndarray  # how often each row occurs in the training fold
     start_coef: np.ndarray  # the solution on all rows
     start_pull: np.ndarray
+    is_needed: np.ndarray  # by block of rows
     votes: np.ndarray  # (tested rows, classes)
 
 
@@ -51,11 +50,11 @@ def make_workspace(folds: Folds) -> Workspace:
     n_columns, n_rows = folds.columns.shape
     dual = make_dual(n_rows)
     return Workspace(
-        make_matrix(n_columns, n_rows, MAX_SIZE),
+        make_matrix(n_columns, n_rows),
         dual,
-        make_working_set(n_rows),
         np.zeros(2, np.int64),
         *np.zeros((3, len(dual.pull))),
+        np.zeros(len(dual.pull) // LANES, np.bool_),
         np.zeros((len(folds.test), folds.n_classes), np.int32),
     )
 
@@ -65,71 +64,63 @@ def resume(
     plan: Plan, folds: Folds, space: Workspace, masks: np.ndarray, out: np.ndarray, budget: int
 ) -> bool:
     """Work on from `space.cursor` for about `budget` cycles. Returns whether `out` is complete."""
-    return _resume(plan, folds, space, masks, out, budget)
-
-
-@inline
-def _resume(
-    plan: Plan, folds: Folds, space: Workspace, masks: np.ndarray, out: np.ndarray, budget: int
-) -> bool:
     cursor, n_folds, n_pairs = space.cursor, len(plan.cost) - 1, len(plan.pairs)
-    per_pair = n_folds + 1 if plan.is_shared else 1
-    per_mask = n_pairs * (per_pair if plan.is_shared else n_folds)
-    while cursor[0] < len(masks) * per_mask:
+    n_groups, n_stages = (1, 1 + n_folds) if plan.is_shared else (n_folds, 1)
+    n_tasks = n_groups * n_pairs * n_stages
+    while cursor[0] < len(masks) * n_tasks:
         if budget <= 0:
             return False
-        mask, task = divmod(cursor[0], per_mask)
-        group, rest = divmod(task, n_pairs * per_pair)
-        pair, stage = divmod(rest, per_pair)
-        fold = stage - 1 if plan.is_shared else group
+        mask, task = divmod(cursor[0], n_tasks)
+        group, within_group = divmod(task, n_pairs * n_stages)
+        pair, stage = divmod(within_group, n_stages)
+        fold = ALL_ROWS + stage if plan.is_shared else group
         first, second = plan.pairs[pair, 0], plan.pairs[pair, 1]
         if not cursor[1]:
             _count_copies(folds, fold, space.copies)
             if task == 0:
                 _clear_votes(plan, folds, space.votes)
-            if rest == 0:
+            if within_group == 0:
                 budget -= _start_matrix(plan, folds, space, masks[mask], group)
             if stage == 0:
                 _enrol(folds, space, first, second)
             else:
-                _copy_solution(space.dual, space.start_coef, space.start_pull)
+                _restore_start(space)
+            _watch(folds, space, fold)
             _set_bounds(space, plan.cost[fold, first], plan.cost[fold, second])
             budget -= 8 * len(space.copies)
             cursor[1] = True
-        status = RUNNING if min(plan.cost[fold, first], plan.cost[fold, second]) > 0 else -1
-        while status == RUNNING:
-            status, budget = advance(
-                space.dual, space.matrix, space.work, plan.tol, plan.max_steps, budget
-            )
-            if status == RUNNING and budget <= 0:
+        if plan.cost[fold, first] > 0 and plan.cost[fold, second] > 0:
+            status, budget = solve(space.dual, space.matrix, plan.tol, plan.max_steps, budget)
+            if status == PAUSED:
                 return False
-        if status == FAILED:
-            for entry in range(out.shape[1]):
-                out[mask, entry] = np.nan
-            cursor[0], cursor[1] = (mask + 1) * per_mask, False
-            continue
+            if status == FAILED:
+                out[mask] = np.nan
+                cursor[0], cursor[1] = (mask + 1) * n_tasks, False
+                continue
+            if fold != ALL_ROWS:
+                _vote(folds, space, fold, first, second)
         if fold == ALL_ROWS:
-            _copy(space.dual.coef[: space.dual.state[0].size], space.start_coef)
-            _copy(space.dual.pull, space.start_pull)
-        elif status != -1:
-            _vote(folds, space, fold, first, second)
-        if task == per_mask - 1:
+            _save_start(space)
+        if task == n_tasks - 1:
             _elect(space.votes, out[mask])
         cursor[0], cursor[1] = cursor[0] + 1, False
     return True
 
 
 @inline
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for t in range(len(source)):
-        target[t] = source[t]
+def _save_start(space: Workspace) -> None:
+    for t in range(space.dual.state[0].size):
+        space.start_coef[t] = space.dual.coef[t]
+    for row in range(len(space.start_pull)):
+        space.start_pull[row] = space.dual.pull[row]
 
 
 @inline
-def _copy_solution(dual: Dual, coef: np.ndarray, pull: np.ndarray) -> None:
-    _copy(coef[: dual.state[0].size], dual.coef)
-    _copy(coef[: dual.state[0].size], dual.applied)
-    _copy(pull, dual.pull)
+def _restore_start(space: Workspace) -> None:
+    for t in range(space.dual.state[0].size):
+        space.dual.coef[t] = space.dual.applied[t] = space.start_coef[t]
+    for row in range(len(space.start_pull)):
+        space.dual.pull[row] = space.start_pull[row]
 
 
 @inline
@@ -162,6 +153,20 @@ def _enrol(folds: Folds, space: Workspace, first: int, second: int) -> None:
         dual.rows[size], dual.label[size] = row, 1 if label == first else -1
         size += (space.copies[row] > 0) & ((label == first) | (label == second))
     reset(dual, size)
+
+
+@inline
+def _watch(folds: Folds, space: Workspace, fold: int) -> None:
+    """Have the solver follow the members and the rows to predict."""
+    is_needed = space.is_needed
+    for block in range(len(is_needed)):
+        is_needed[block] = fold == ALL_ROWS
+    if fold != ALL_ROWS:
+        for row in space.dual.rows[: space.dual.state[0].size]:
+            is_needed[row // LANES] = True
+        for row in folds.test[folds.test_start[fold] : folds.test_start[fold + 1]]:
+            is_needed[row // LANES] = True
+    watch(space.matrix, is_needed)
 
 
 @inline
