@@ -10,7 +10,7 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.metrics import check_scoring
 
-from fslab.scoring.metrics import BRIER, brier_errors, fold_scores
+from fslab.scoring.metrics import BRIER, fold_scores
 from fslab.scoring.splits import Split
 
 
@@ -60,7 +60,8 @@ class GeneralPath:
             assert self._classes is not None
             probabilities = np.zeros((len(test), len(self._classes)))
             probabilities[:, self._positions(model.classes_)] = model.predict_proba(rows[test])
-            outcome = brier_errors(probabilities, truth)
+            probabilities[np.arange(len(test)), truth] -= 1
+            outcome = (probabilities**2).sum(axis=1)
         else:
             outcome = self._positions(model.predict(rows[test])).reshape(len(test))
         n_classes = 0 if self._classes is None else len(self._classes)

@@ -9,9 +9,10 @@ from sklearn.preprocessing import MinMaxScaler
 
 from fslab.jit import inline, jit
 from fslab.scoring.folds import Folds
-from fslab.scoring.knn_exact import find_exactly
-from fslab.scoring.knn_screen import MAX_WIDTH, RADIUS, quantise, screen, slots_needed
-from fslab.scoring.metrics import BRIER, R2, brier_error
+from fslab.scoring.knn_exact import find_exactly, item
+from fslab.scoring.knn_screen import MAX_WIDTH, RADIUS, make_scratch, quantise, screen, slots_needed
+from fslab.scoring.metrics import BRIER, R2
+from fslab.simd import load, maximum, splat, store, where
 
 WORK_PER_CALL = 1e10  # pairs of rows times columns; a fraction of a second on the slowest route
 SCALER_NOISE = (1 << 12) - 1  # scaled distances that agree in 40 bits count as equal
@@ -29,7 +30,7 @@ class KnnKernel:
 
     @staticmethod
     def serves(model: Any) -> bool:
-        return (
+        return bool(
             type(model) in (KNeighborsClassifier, KNeighborsRegressor)
             and isinstance(model.n_neighbors, int | np.integer)
             and model.n_neighbors >= 1
@@ -105,20 +106,19 @@ def _predict(
     masks: np.ndarray, start: int, stop: int, outcomes: np.ndarray,
 ) -> None:  # fmt: skip
     """Fill `outcomes[:, start:stop]`."""
-    most_rows = most_queries = bits = 0
+    most_rows = most_queries = widest = 0
     for fold in range(folds.train_start.size - 1):
         most_rows = max(most_rows, folds.train_start[fold + 1] - folds.train_start[fold])
         most_queries = max(most_queries, folds.test_start[fold + 1] - folds.test_start[fold])
-    while 1 << bits < most_rows + 8:
-        bits += 1
-    shape = (min(most_queries, stop - start), k)
-    neighbours, distances, votes = (
-        np.empty(shape, np.int32),
-        np.empty(shape),
-        np.empty(folds.n_classes),
-    )
     columns = np.empty(masks.shape[1] + 1, np.int64)
-    packed, norms, error = np.empty((0, 0), np.int32), np.empty(0, np.int32), np.nan
+    for mask in masks:
+        width = _list_positions(mask, columns)
+        if not manhattan and _screen_pays(most_rows, width, k):
+            widest = max(widest, width)
+    scratch, error = make_scratch(folds.labels.size, most_rows, widest, k), np.nan
+    room = min(most_queries, stop - start) + 16  # whole vectors are stored
+    neighbours, distances = np.empty((k, room), np.int32), np.zeros((k, room))
+    pending, ballots = np.empty(room, np.int64), np.zeros((k + 1, room))
 
     for subset in range(len(masks)):
         chosen, quantised = columns[: _list_positions(masks[subset], columns)], -1
@@ -130,27 +130,27 @@ def _predict(
             train = folds.train[folds.train_start[fold] : folds.train_start[fold + 1]]
             test, preparation = folds.test[first:last], min(fold, len(folds.weight) - 1)
             if screens and preparation != quantised:
-                packed, norms, error = quantise(folds, preparation, chosen, middle, grid, bits)
+                error = quantise(folds, preparation, chosen, middle, grid, scratch)
                 quantised = preparation
             if screens and not np.isnan(error):
-                pending = screen(
-                    folds, preparation, chosen, train, test, packed, norms, error, bits,
-                    by_distance, noise, neighbours, distances,
+                n_pending = screen(
+                    folds, preparation, chosen, train, test, targets, scratch, error, by_distance,
+                    noise, neighbours, distances, pending,
                 )  # fmt: skip
             else:
-                pending = np.arange(test.size)
-            if pending.size:
+                for query in range(test.size):
+                    pending[query] = query
+                n_pending = test.size
+            if n_pending:
                 find_exactly(
-                    folds, preparation, chosen, train, test, pending, manhattan, noise,
+                    folds, preparation, chosen, train, test, pending[:n_pending], manhattan, noise,
                     neighbours, distances,
                 )  # fmt: skip
-            for query in range(test.size):
-                if by_distance:
-                    _invert(distances[query], manhattan)
-                outcomes[subset, first + query] = _vote(
-                    neighbours[query], distances[query], by_distance, train, targets, test[query],
-                    metric, votes,
-                )  # fmt: skip
+            _weigh(distances, test.size, by_distance, manhattan)
+            _vote(
+                neighbours, distances, train, test, targets, folds.n_classes, metric, ballots,
+                outcomes[subset, first:last],
+            )  # fmt: skip
 
 
 @inline
@@ -170,34 +170,51 @@ def _screen_pays(n_rows: int, width: int, k: int) -> bool:
 
 
 @inline
-def _invert(distances: np.ndarray, manhattan: bool) -> None:
+def _weigh(distances: np.ndarray, n_queries: int, by_distance: bool, manhattan: bool) -> None:
     """Sorted distances to weights. As in scikit-learn, exact matches take all the weight."""
-    matched = distances[0] == 0
-    for slot in range(distances.size):
-        distance = distances[slot] if manhattan else np.sqrt(distances[slot])
-        distances[slot] = (distance == 0) if matched else 1 / distance
+    for slot in range(len(distances) - 1, -1, -1):
+        nearest, own = distances[0], distances[slot]
+        for query in range(n_queries):
+            if not by_distance:
+                own[query] = 1.0
+            elif nearest[query] == 0:
+                own[query] = own[query] == 0
+            else:
+                own[query] = 1 / (own[query] if manhattan else np.sqrt(own[query]))
 
 
 @inline
 def _vote(
-    neighbours: np.ndarray, weights: np.ndarray, weighted: bool, train: np.ndarray,
-    targets: np.ndarray, query: int, metric: int, votes: np.ndarray,
-) -> float:  # fmt: skip
-    total = value = 0.0
-    for label in range(votes.size):
-        votes[label] = 0.0
-    for slot in range(neighbours.size):
-        weight, target = weights[slot] if weighted else 1.0, targets[train[neighbours[slot]]]
-        total += weight
-        if metric >= R2:
-            value += weight * target
-        else:
-            votes[int(target)] += weight
-    if metric >= R2:
-        return value / total
-    if metric == BRIER:
-        return brier_error(votes, total, int(targets[query]))
-    winner, most = 0, votes[0]
-    for label in range(1, votes.size):
-        winner, most = (label if votes[label] > most else winner), max(most, votes[label])
-    return winner
+    neighbours: np.ndarray, weights: np.ndarray, train: np.ndarray, test: np.ndarray,
+    targets: np.ndarray, n_classes: int, metric: int, ballots: np.ndarray, outcomes: np.ndarray,
+) -> None:  # fmt: skip
+    """Eight queries at a time. `ballots` takes the neighbours' targets, then the queries' own."""
+    k = len(neighbours)
+    for slot in range(k):
+        for query in range(test.size):
+            ballots[slot, query] = item(targets, item(train, neighbours[slot, query]))
+    for query in range(test.size):
+        ballots[k, query] = item(targets, test[query])
+    for first in range(0, test.size, 8):
+        total = outcome = most = splat(0.0, 8)
+        for slot in range(k):
+            weight = load(weights[slot], first, 8)
+            total += weight
+            if metric >= R2:
+                outcome += weight * load(ballots[slot], first, 8)
+        for label in range(n_classes if metric < R2 else 0):
+            votes = splat(0.0, 8)
+            for slot in range(k):
+                votes += where(
+                    load(ballots[slot], first, 8) == label, load(weights[slot], first, 8), 0
+                )
+            if metric == BRIER:
+                miss = votes - where(load(ballots[k], first, 8) == label, total, 0)
+                outcome += miss * miss
+            else:
+                outcome, most = where(votes > most, label, outcome), maximum(votes, most)
+        if metric >= BRIER:
+            outcome /= total * total if metric == BRIER else total
+        store(ballots[k], first, outcome)
+    for query in range(test.size):
+        outcomes[query] = ballots[k, query]

@@ -47,8 +47,8 @@ def find_exactly(
     neighbours: np.ndarray,
     distances: np.ndarray,
 ) -> None:
-    """Fill the `pending` rows of `neighbours` (positions in `train`) and `distances`."""
-    k, width = neighbours.shape[1], chosen.size
+    """Fill the `pending` columns of `neighbours` (positions in `train`) and `distances`."""
+    k, width = len(neighbours), chosen.size
     points = _gather(folds, preparation, chosen, train)
     queries = _gather(folds, preparation, chosen, _take(test, pending))
     tree_pays = width < 20 and train.size >= 16 << width and pending.size >= 128
@@ -72,8 +72,8 @@ def find_exactly(
         for query in range(count):
             target = pending[query_order[first + query]]
             for slot in range(k):
-                neighbours[target, slot] = best_rows[slot, query]
-                distances[target, slot] = best[slot, query]
+                neighbours[slot, target] = best_rows[slot, query]
+                distances[slot, target] = best[slot, query]
 
 
 @jit
@@ -226,15 +226,19 @@ def _scan(
 
 @inline
 def _insert(distance: Any, row: Any, best: np.ndarray, best_rows: np.ndarray) -> None:
-    """Sink a row into each lane's sorted list, from the far end until no lane has a use for it."""
-    at = best.size - LANES
-    moves = _precedes(distance, row, best, best_rows, at)
-    while any_lane(moves):
-        above = max(at - LANES, 0)
-        passes = _precedes(distance, row, best, best_rows, above) & (splat(at, LANES) > 0)
-        _shift(best, at, above, distance, moves, passes)
-        _shift(best_rows, at, above, row, moves, passes)
-        at, moves = above, passes
+    """Sink a row into each lane's sorted list, from the far end."""
+    moves = _precedes(distance, row, best, best_rows, best.size - LANES)
+    if not any_lane(moves):
+        return
+    for at in range(best.size - LANES, 0, -LANES):
+        passes = _precedes(distance, row, best, best_rows, at - LANES)
+        _shift(best, at, distance, moves, passes)
+        _shift(best_rows, at, row, moves, passes)
+        moves = passes
+        if at % (8 * LANES) == 0 and not any_lane(moves):  # seldom asked: it is hard to predict
+            return
+    store(best, 0, where(moves, distance, load(best, 0, LANES)))
+    store(best_rows, 0, where(moves, row, load(best_rows, 0, LANES)))
 
 
 @inline
@@ -244,6 +248,6 @@ def _precedes(distance: Any, row: Any, best: np.ndarray, best_rows: np.ndarray, 
 
 
 @inline
-def _shift(slots: np.ndarray, at: int, above: int, new: Any, moves: Any, passes: Any) -> None:
+def _shift(slots: np.ndarray, at: int, new: Any, moves: Any, passes: Any) -> None:
     settled = where(moves, new, load(slots, at, LANES))
-    store(slots, at, where(passes, load(slots, above, LANES), settled))
+    store(slots, at, where(passes, load(slots, at - LANES, LANES), settled))

@@ -6,29 +6,18 @@ A key is |t|²/2 - q·t for query q and training row t, with t's position in its
 """
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from fslab.jit import inline, jit
 from fslab.scoring.folds import Folds, prepared
 from fslab.scoring.knn_exact import add_gap, item, rounded
-from fslab.simd import (
-    REGISTER_BYTES,
-    add_pair_products,
-    any_lane,
-    lane,
-    load,
-    maximum,
-    minimum,
-    splat,
-    store,
-)
+from fslab.scoring.knn_tiles import FAR, LANES, load_queries, smallest_keys
+from fslab.simd import lane, load, splat, store
 
-LANES = REGISTER_BYTES // 4
 RADIUS = 32_000  # of the rounded rows, so that coordinates fit 16 bits and keys 32
 MAX_WIDTH = 1 << 16  # rounding adds up to sqrt(width) / 2 to that radius
-FAR = np.iinfo(np.int32).max
 
 
 @inline
@@ -37,112 +26,190 @@ def slots_needed(k: int, width: int) -> int:
     return (k + 2 + k // 8 + width // 32 + 7) // 8 * 8
 
 
-@jit
-def quantise(
-    folds: Folds, preparation: int, chosen: np.ndarray, middle: np.ndarray, grid: np.ndarray,
-    position_bits: int,
-) -> tuple[np.ndarray, np.ndarray, float]:  # fmt: skip
-    """Every row's coordinates in pairs, its |t|²/2, and the most that a distance can be off.
+class Scratch(NamedTuple):
+    """The screen's working arrays. The last row of the table is an extra one, far from all."""
 
-    That error is 0 where the values lie on a coarse enough grid, and NaN where they are unusable.
-    An extra row, far from all, pads the training rows to a multiple of eight.
-    """
-    n_rows = folds.labels.size
-    packed = np.zeros(((chosen.size + 1) // 2, n_rows + 1), np.int32)
-    norms, squares = np.zeros(n_rows + 1, np.int32), np.zeros(n_rows)
-    steps = 1
-    for column in chosen:
-        values, fill = folds.columns[column], folds.fill[preparation, column]
-        center, weight = middle[column], folds.weight[preparation, column]
-        for row in range(n_rows):
-            squares[row] += prepared(values[row], fill, center, weight) ** 2
-        own = grid[preparation, column]
-        if steps and own != steps:
-            steps = steps * own // math.gcd(steps, own) if max(steps, own) < RADIUS else 0
-    largest, square_bits = 0, squares.view(np.int64)  # integers order alike, and vectorise
-    for row in range(n_rows):
-        largest = max(largest, square_bits[row] & 0x7FFF_FFFF_FFFF_FFFF)
-    radius = np.sqrt(np.int64(largest).view(np.float64))
-    if not 1e-140 < radius < 1e140:
-        return packed, norms, np.nan
-
-    # On a grid this coarse the keys are exact, with their low bits free for the position.
-    scale, error = float(steps << (position_bits // 2 + 1)), 0.0
-    if not 0 < scale * radius <= RADIUS:
-        scale, error = RADIUS / radius, np.sqrt(chosen.size) * 1.001
-    for index, column in enumerate(chosen):
-        values, fill = folds.columns[column], folds.fill[preparation, column]
-        center, weight = middle[column], folds.weight[preparation, column] * scale
-        pairs, shift = packed[index // 2], np.int32(16 * (index % 2))
-        for row in range(n_rows):
-            coordinate = np.int32(np.rint(prepared(values[row], fill, center, weight)))
-            pairs[row] |= (coordinate & 0xFFFF) << shift
-            norms[row] += coordinate * coordinate
-    for row in range(n_rows):
-        norms[row] >>= 1
-    norms[n_rows] = FAR
-    return packed, norms, error
+    packed: np.ndarray  # (pairs of columns, n + 1) rounded coordinates
+    norms: np.ndarray  # (n + 1,) their |t|²/2
+    squares: np.ndarray  # (n,)
+    rows: np.ndarray  # a fold's training rows, padded to a multiple of eight with the extra row
+    block: np.ndarray  # (pairs of columns, LANES) queries, flat
+    keys: np.ndarray  # (slots, LANES) smallest keys, flat
+    limits: np.ndarray  # (LANES,) no row with a larger key can be among the k nearest
+    close: np.ndarray  # (slots,) exact distances of one query's close calls
+    position_bits: int
 
 
 @jit
-def screen(
-    folds: Folds, preparation: int, chosen: np.ndarray, train: np.ndarray, test: np.ndarray,
-    packed: np.ndarray, norms: np.ndarray, error: float, position_bits: int,
-    wants_distances: bool, noise: int, neighbours: np.ndarray, distances: np.ndarray,
-) -> np.ndarray:  # fmt: skip
-    """Fill the rows of `neighbours` that can be settled, and return the others."""
-    k, low = neighbours.shape[1], (1 << position_bits) - 1
-    n_slots = slots_needed(k, chosen.size) if error else (k + 7) // 8 * 8
-    rows = np.full((train.size + 7) // 8 * 8, norms.size - 1, np.int32)
-    for position in range(train.size):
-        rows[position] = train[position]
-    block, keys = np.empty((len(packed), LANES), np.int32), np.empty((n_slots, LANES), np.int32)
-    close, close_rows = np.empty(n_slots), np.empty(n_slots, np.int32)
-    pending, n_pending = np.empty(test.size, np.int64), 0
-
-    for first in range(0, test.size, LANES):
-        _load_queries(packed, test[first : first + LANES], block)
-        _smallest_keys(packed, norms, rows, block, low, keys)
-        for query in range(first, min(first + LANES, test.size)):
-            own, count = keys[:, query - first], k
-            if error:
-                limit = _key_limit(own[k - 1] | low, norms[test[query]], error)
-                while count < n_slots and own[count] & ~low <= limit:
-                    count += 1
-                if count == n_slots:
-                    pending[n_pending] = query
-                    n_pending += 1
-                    continue
-            if count == k and not wants_distances:
-                for slot in range(k):
-                    neighbours[query, slot] = own[slot] & low
-                continue
-            for slot in range(count):
-                close[slot], close_rows[slot] = 0.0, train[own[slot] & low]
-            _measure(folds, preparation, chosen, test[query], close_rows[:count], close)
-            _keep_nearest(close[:count], own, low, noise, neighbours[query], distances[query])
-    return pending[:n_pending]
+def make_scratch(n_rows: int, n_train: int, width: int, k: int) -> Scratch:
+    pairs, slots, position_bits = (width + 1) // 2, slots_needed(k, width), 3
+    while 1 << position_bits < n_train + 7:
+        position_bits += 1
+    # A vector that straddles two cache lines takes twice as long to load.
+    vectors = np.empty((pairs + slots) * LANES + 16, np.int32)
+    start = -np.int64(vectors.ctypes.data) % 64 // 4
+    return Scratch(
+        np.empty((pairs, n_rows + 1), np.int32),
+        np.empty(n_rows + 1, np.int32),
+        np.empty(n_rows),
+        np.empty(n_train + 7, np.int32),
+        vectors[start : start + pairs * LANES],
+        vectors[start + pairs * LANES :],
+        np.empty(LANES),
+        np.empty(slots),
+        position_bits,
+    )
 
 
 @inline
-def _key_limit(kth_key: int, half_norm: int, error: float) -> float:
-    """No row with a larger key can be as near as the k-th."""
-    reach = np.sqrt(2.0 * (kth_key + half_norm + 2)) + 2 * error
+def quantise(
+    folds: Folds, preparation: int, chosen: np.ndarray, middle: np.ndarray, grid: np.ndarray,
+    scratch: Scratch,
+) -> float:  # fmt: skip
+    """Round every row into `scratch`, and return the most that a distance can then be off.
+
+    That is 0 where the values lie on a coarse enough grid, and NaN where they are unusable.
+    """
+    radius = _radius(folds, preparation, chosen, middle, scratch.squares)
+    if not 1e-140 < radius < 1e140:
+        return np.nan
+    steps = 1
+    for column in chosen:
+        own = grid[preparation, column]
+        if steps and own != steps:
+            steps = steps * own // math.gcd(steps, own) if max(steps, own) < RADIUS else 0
+    # On a grid this coarse the keys are exact, with their low bits free for the position.
+    scale, error = float(steps << (scratch.position_bits // 2 + 1)), 0.0
+    if not 0 < scale * radius <= RADIUS:
+        scale, error = RADIUS / radius, np.sqrt(chosen.size) * 1.001
+
+    norms, n_rows = scratch.norms, folds.labels.size
+    for row in range(n_rows):
+        norms[row] = 0
+    for index, column in enumerate(chosen):
+        values, fill = folds.columns[column], folds.fill[preparation, column]
+        center, weight = middle[column], folds.weight[preparation, column] * scale
+        pairs, is_upper = scratch.packed[index // 2], index % 2 == 1
+        for row in range(n_rows):
+            coordinate = np.int32(np.rint(prepared(values[row], fill, center, weight)))
+            pairs[row] = pairs[row] | coordinate << 16 if is_upper else coordinate & 0xFFFF
+            norms[row] += coordinate * coordinate
+        pairs[n_rows] = 0
+    for row in range(n_rows):
+        norms[row] >>= 1
+    norms[n_rows] = FAR
+    return error
+
+
+@inline
+def _radius(
+    folds: Folds, preparation: int, chosen: np.ndarray, middle: np.ndarray, squares: np.ndarray
+) -> float:
+    """How far from the middle the farthest row is."""
+    for row in range(squares.size):
+        squares[row] = 0.0
+    for column in chosen:
+        values, fill = folds.columns[column], folds.fill[preparation, column]
+        center, weight = middle[column], folds.weight[preparation, column]
+        for row in range(squares.size):
+            squares[row] += prepared(values[row], fill, center, weight) ** 2
+    largest = 0  # as integers, which order alike, vectorise and keep a NaN
+    for row in range(squares.size):
+        largest = max(largest, np.float64(squares[row]).view(np.int64) & 0x7FFF_FFFF_FFFF_FFFF)
+    return np.sqrt(np.int64(largest).view(np.float64))
+
+
+@inline
+def screen(
+    folds: Folds, preparation: int, chosen: np.ndarray, train: np.ndarray, test: np.ndarray,
+    targets: np.ndarray, scratch: Scratch, error: float, wants_distances: bool, noise: int,
+    neighbours: np.ndarray, distances: np.ndarray, pending: np.ndarray,
+) -> int:  # fmt: skip
+    """Fill the columns of `neighbours` that can be settled; list and count the others."""
+    k, low, n_pending = len(neighbours), (1 << scratch.position_bits) - 1, 0
+    n_slots = slots_needed(k, chosen.size) if error else (k + 7) // 8 * 8
+    packed, norms, limits = scratch.packed[: (chosen.size + 1) // 2], scratch.norms, scratch.limits
+    rows, keys = scratch.rows[: (train.size + 7) // 8 * 8], scratch.keys[: n_slots * LANES]
+    for position in range(train.size):
+        rows[position] = train[position]
+    for position in range(train.size, rows.size):
+        rows[position] = norms.size - 1
+
+    for first in range(0, test.size, LANES):
+        queries = test[first : first + LANES]
+        load_queries(packed, queries, scratch.block)
+        smallest_keys(packed, norms, rows, scratch.block, low, keys)
+        for slot in range(k):
+            store(neighbours[slot], first, load(keys, slot * LANES, LANES) & low)
+        if not error and not wants_distances:
+            continue
+        for query in range(queries.size):
+            kth_key, half_norm = item(keys, (k - 1) * LANES + query), item(norms, queries[query])
+            limits[query] = _key_limit(kth_key | low, half_norm, error) if error else -np.inf
+        for query in range(queries.size):
+            count = k
+            while count < n_slots and item(keys, count * LANES + query) & ~low <= limits[query]:
+                count += 1
+            if count == k and not wants_distances:
+                continue
+            if error and count == n_slots:
+                pending[n_pending] = first + query
+                n_pending += 1
+                continue
+            own, totals = keys[query : count * LANES : LANES], scratch.close[:count]
+            if wants_distances or _matters(
+                own, k, low, norms[queries[query]], error, train, targets
+            ):
+                _measure(folds, preparation, chosen, queries[query], own, low, train, totals)
+                _keep_nearest(
+                    totals,
+                    own,
+                    low,
+                    noise,
+                    neighbours[:, first + query],
+                    distances[:, first + query],
+                )
+    return n_pending
+
+
+@inline
+def _key_limit(key: int, half_norm: int, error: float) -> float:
+    """No row with a larger key can be as near as this key's row."""
+    reach = np.sqrt(2.0 * (key + half_norm + 2)) + 2 * error
     return reach * reach / 2 - half_norm + 1
 
 
 @inline
+def _matters(
+    keys: np.ndarray, k: int, low: int, half_norm: int, error: float, train: np.ndarray,
+    targets: np.ndarray,
+) -> bool:  # fmt: skip
+    """Whether the rows that vie for the last places differ in their targets."""
+    last = targets[train[keys[-1] & low]]
+    for slot in range(keys.size - 2, -1, -1):
+        if targets[train[keys[slot] & low]] != last:
+            return slot >= k or keys[k] & ~low <= _key_limit(keys[slot] | low, half_norm, error)
+    return False
+
+
+@inline
 def _measure(
-    folds: Folds, preparation: int, chosen: np.ndarray, query: int, rows: np.ndarray,
-    totals: np.ndarray,
+    folds: Folds, preparation: int, chosen: np.ndarray, query: int, keys: np.ndarray, low: int,
+    train: np.ndarray, totals: np.ndarray,
 ) -> None:  # fmt: skip
-    for column in chosen:
-        values, fill = folds.columns[column], folds.fill[preparation, column]
-        center, weight = folds.center[preparation, column], folds.weight[preparation, column]
-        origin = prepared(item(values, query), fill, center, weight)
-        for slot in range(rows.size):
-            gap = origin - prepared(item(values, rows[slot]), fill, center, weight)
-            totals[slot] = add_gap(totals[slot], gap, False)
+    for slot in range(keys.size):
+        total, row = 0.0, train[keys[slot] & low]
+        for column in chosen:
+            at, own = column * folds.labels.size, preparation * len(folds.columns) + column
+            fill, center, weight = (
+                item(folds.fill, own),
+                item(folds.center, own),
+                item(folds.weight, own),
+            )
+            origin = prepared(item(folds.columns, at + query), fill, center, weight)
+            gap = origin - prepared(item(folds.columns, at + row), fill, center, weight)
+            total = add_gap(total, gap, False)
+        totals[slot] = total
 
 
 @inline
@@ -159,122 +226,3 @@ def _keep_nearest(
             rank += (totals[other] < total) | ((totals[other] == total) & earlier)
         if rank < neighbours.size:
             neighbours[rank], distances[rank] = position, total
-
-
-@inline
-def _load_queries(packed: np.ndarray, queries: np.ndarray, block: np.ndarray) -> None:
-    """One query to a lane, with both halves of each pair negated."""
-    for query in range(LANES):
-        row = queries[min(query, queries.size - 1)]
-        for pair in range(len(packed)):
-            block[pair, query] = item(packed, pair * packed.shape[1] + row)
-    for at in range(0, block.size, LANES):
-        pairs = load(block, at, LANES)
-        store(block, at, ((0 - pairs) & 0xFFFF) | (0 - (pairs & -0x10000)))
-
-
-@inline
-def _smallest_keys(
-    packed: np.ndarray, norms: np.ndarray, rows: np.ndarray, block: np.ndarray, low: int,
-    keys: np.ndarray,
-) -> None:  # fmt: skip
-    """The hot loop: eight training rows at a time against a block of queries."""
-    worst = splat(np.int32(FAR), LANES)
-    for at in range(0, keys.size, LANES):
-        store(keys, at, worst)
-    for first in range(0, rows.size, 8):
-        r0, r1, r2, r3 = _four(rows, first, first + 1, first + 2, first + 3)
-        r4, r5, r6, r7 = _four(rows, first + 4, first + 5, first + 6, first + 7)
-        a, b, c, d = _spread(_four(norms, r0, r1, r2, r3))
-        e, f, g, h = _spread(_four(norms, r4, r5, r6, r7))
-        for pair in range(len(packed)):
-            query, values = load(block, pair * LANES, LANES), packed[pair]
-            a, b, c, d = _add_products((a, b, c, d), query, _four(values, r0, r1, r2, r3))
-            e, f, g, h = _add_products((e, f, g, h), query, _four(values, r4, r5, r6, r7))
-        # Early rows nearly always get in, and a mispredicted branch costs as much as a merge.
-        if first > 6 * keys.size and not any_lane(_least(a, b, c, d, e, f, g, h) <= worst):
-            continue
-        position = splat(np.int32(first), LANES)
-        tile = _tag((a, b, c, d), low, position) + _tag((e, f, g, h), low, position + 4)
-        _merge(_sorted(tile), keys)
-        worst = load(keys, keys.size - LANES, LANES) | low
-
-
-@inline
-def _four(values: np.ndarray, a: int, b: int, c: int, d: int) -> Any:
-    return item(values, a), item(values, b), item(values, c), item(values, d)
-
-
-@inline
-def _spread(four: Any) -> Any:
-    a, b, c, d = four
-    return splat(a, LANES), splat(b, LANES), splat(c, LANES), splat(d, LANES)
-
-
-@inline
-def _add_products(totals: Any, query: Any, pairs: Any) -> Any:
-    return (
-        add_pair_products(totals[0], query, pairs[0]),
-        add_pair_products(totals[1], query, pairs[1]),
-        add_pair_products(totals[2], query, pairs[2]),
-        add_pair_products(totals[3], query, pairs[3]),
-    )
-
-
-@inline
-def _least(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, h: Any) -> Any:
-    return minimum(minimum(minimum(a, b), minimum(c, d)), minimum(minimum(e, f), minimum(g, h)))
-
-
-@inline
-def _tag(four: Any, low: int, first: Any) -> Any:
-    a, b, c, d = four
-    return a & ~low | first, b & ~low | first + 1, c & ~low | first + 2, d & ~low | first + 3
-
-
-@inline
-def _order(a: Any, b: Any) -> Any:
-    return minimum(a, b), maximum(a, b)
-
-
-@inline
-def _sorted(tile: Any) -> Any:
-    """The 19-comparison sorting network for eight values, in every lane at once."""
-    a, b, c, d, e, f, g, h = tile
-    (a, c), (b, d), (e, g), (f, h) = _order(a, c), _order(b, d), _order(e, g), _order(f, h)
-    (a, e), (b, f), (c, g), (d, h) = _order(a, e), _order(b, f), _order(c, g), _order(d, h)
-    (a, b), (c, d), (e, f), (g, h) = _order(a, b), _order(c, d), _order(e, f), _order(g, h)
-    (c, e), (d, f) = _order(c, e), _order(d, f)
-    (b, e), (d, g) = _order(b, e), _order(d, g)
-    (b, c), (d, e), (f, g) = _order(b, c), _order(d, e), _order(f, g)
-    return a, b, c, d, e, f, g, h
-
-
-@inline
-def _sorted_bitonic(tile: Any) -> Any:
-    """Sort eight values that rise and then fall, or the reverse."""
-    a, b, c, d, e, f, g, h = tile
-    (a, e), (b, f), (c, g), (d, h) = _order(a, e), _order(b, f), _order(c, g), _order(d, h)
-    (a, c), (b, d), (e, g), (f, h) = _order(a, c), _order(b, d), _order(e, g), _order(f, h)
-    (a, b), (c, d), (e, f), (g, h) = _order(a, b), _order(c, d), _order(e, f), _order(g, h)
-    return a, b, c, d, e, f, g, h
-
-
-@inline
-def _merge(tile: Any, keys: np.ndarray) -> None:
-    """Merge a sorted tile into the sorted `keys`, eight slots at a time; the largest fall off."""
-    for at in range(0, keys.size, 8 * LANES):
-        a, s = _order(load(keys, at, LANES), tile[7])
-        b, t = _order(load(keys, at + LANES, LANES), tile[6])
-        c, u = _order(load(keys, at + 2 * LANES, LANES), tile[5])
-        d, v = _order(load(keys, at + 3 * LANES, LANES), tile[4])
-        e, w = _order(load(keys, at + 4 * LANES, LANES), tile[3])
-        f, x = _order(load(keys, at + 5 * LANES, LANES), tile[2])
-        g, y = _order(load(keys, at + 6 * LANES, LANES), tile[1])
-        h, z = _order(load(keys, at + 7 * LANES, LANES), tile[0])
-        kept = _sorted_bitonic((a, b, c, d, e, f, g, h))
-        for slot in range(8):
-            store(keys, at + slot * LANES, kept[slot])
-        if at + 8 * LANES == keys.size:
-            return
-        tile = _sorted_bitonic((s, t, u, v, w, x, y, z))

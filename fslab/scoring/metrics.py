@@ -1,4 +1,4 @@
-"""Fold scores from one outcome per test row: a prediction, or for the Brier score its error."""
+"""Fold scores from one outcome per test row: a prediction, or for Brier its squared error."""
 
 import numpy as np
 
@@ -19,23 +19,6 @@ REGRESSION = {
 }
 
 
-@inline
-def brier_error(votes: np.ndarray, total: float, label: int) -> float:
-    """Squared error of the probabilities `votes / total`, which two classes halve."""
-    error = 0.0
-    for candidate in range(votes.size):
-        error += (votes[candidate] - total * (candidate == label)) ** 2
-    return error / (total * total * (2 if votes.size == 2 else 1))
-
-
-@jit
-def brier_errors(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    errors = np.empty(labels.size)
-    for row in range(labels.size):
-        errors[row] = brier_error(probabilities[row], 1.0, labels[row])
-    return errors
-
-
 @jit
 def fold_scores(
     outcomes: np.ndarray, truth: np.ndarray, starts: np.ndarray, metric: int, n_classes: int
@@ -53,7 +36,7 @@ def fold_scores(
                 scores[subset, fold] = _class_average(outcome, true, metric, counts)
             else:
                 scores[subset, fold] = _row_average(outcome, true, metric)
-    return scores
+    return scores / 2 if metric == BRIER and n_classes == 2 else scores  # as scikit-learn does
 
 
 @inline
