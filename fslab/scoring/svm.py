@@ -61,7 +61,8 @@ class SvmKernel:
         cost = float(model.C) * _class_weights(model.class_weight, folds, classes)
         has_one_matrix = len(folds.weight) == 1 and kernel != svm_tasks.GAMMA_PER_VARIANCE
         is_shared = has_one_matrix and len(cost) > 2
-        pairs = list(combinations(range(folds.n_classes), 2))
+        # Pairs go in tiles, so that their rows stay in a cache too small for the whole matrix.
+        pairs = sorted(combinations(range(folds.n_classes), 2), key=lambda p: (p[0] // 4, p[1]))
         cost = np.vstack([cost, cost.max(axis=0)])  # the last row is for ALL_ROWS
         self._plan = svm_tasks.Plan(
             kernel, gamma, float(model.tol), MAX_STEPS, is_shared, np.array(pairs), cost
@@ -102,7 +103,7 @@ def _kernel_and_gamma(model: SVC) -> tuple[int, float]:
 
 def _in_runs(folds: Folds) -> Folds:
     """Sort the rows by class and test fold, so that a task reads few stretches of the matrix."""
-    tested_in = np.zeros_like(folds.labels)
+    tested_in = np.full_like(folds.labels, -1)
     for fold, rows in enumerate(np.split(folds.test, folds.test_start[1:-1])):
         tested_in[rows] = fold
     order = np.lexsort((tested_in, folds.labels))

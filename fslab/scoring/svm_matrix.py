@@ -44,7 +44,6 @@ class Matrix(NamedTuple):
     row_in: np.ndarray  # by slot
     last_visit: np.ndarray  # by slot: the latest `fetch` that asked for its row
     missing: np.ndarray
-    is_watched: np.ndarray  # by block of LANES rows: whether the task at hand reads it
 
 
 @inline
@@ -61,7 +60,6 @@ def make_matrix(n_columns: int, n_rows: int) -> Matrix:
         aligned_empty(slots * width, np.float32).reshape(slots, width),
         np.zeros(n_rows, np.int64),
         *np.zeros((3, slots), np.int64),
-        np.zeros(width // LANES, np.bool_),
     )
 
 
@@ -83,35 +81,12 @@ def load_points(matrix: Matrix, folds: Folds, mask: np.ndarray, fold: int) -> in
                     cell = np.uint64(first * n_columns + offset + row)
                     matrix.points[cell] = prepared(value, fill, center, weight)
             offset += LANES
-    matrix.state[0].n_columns = n_columns
-    _forget_rows(matrix)
-    return n_columns
-
-
-@inline
-def watch(matrix: Matrix, is_needed: np.ndarray) -> None:
-    """Name the blocks that are read from now on."""
-    has_new = False
-    for block in range(len(is_needed)):
-        has_new |= is_needed[block] > matrix.is_watched[block]
-        matrix.is_watched[block] = is_needed[block]
-    if has_new and _is_partial(matrix):
-        _forget_rows(matrix)
-
-
-@inline
-def _forget_rows(matrix: Matrix) -> None:
-    for row in range(len(matrix.slot_of)):
+    for row in range(n_rows):
         matrix.slot_of[row] = -1
     for slot in range(len(matrix.row_in)):
         matrix.row_in[slot] = -1
-    matrix.state[0].next_slot = 0
-
-
-@inline
-def _is_partial(matrix: Matrix) -> bool:
-    """Whether the matrix outgrows the cache. Its rows then hold only the watched blocks."""
-    return len(matrix.cache) < len(matrix.slot_of)
+    matrix.state[0].n_columns, matrix.state[0].next_slot = n_columns, 0
+    return n_columns
 
 
 @inline
@@ -189,8 +164,6 @@ def _compute_rows(matrix: Matrix, rows: np.ndarray, start: int, stop: int) -> No
     at2, to2 = _locate(matrix, rows, 2)
     at3, to3 = _locate(matrix, rows, 3)
     for first in range(start, stop, LANES):
-        if _is_partial(matrix) and not matrix.is_watched[first // LANES]:
-            continue
         sum0 = sum1 = sum2 = sum3 = splat(0.0, LANES)
         for column in range(n_columns):
             offset = column * LANES

@@ -19,21 +19,21 @@ MIN_CURVATURE = 1e-5  # relative; above the single-precision noise of the entrie
 
 
 class Newton(NamedTuple):
+    free: np.ndarray  # uint32, positions in the working set
+    new_slope: np.ndarray  # float32, for the whole working set
     inverse: np.ndarray
     term: np.ndarray  # of the next rank-one update
     slope: np.ndarray
     move: np.ndarray
     coef: np.ndarray
-    free: np.ndarray  # uint32, positions in the working set
-    new_slope: np.ndarray  # float32, for the whole working set
 
 
 def make_newton() -> Newton:
     return Newton(
-        aligned_empty(MAX_FREE**2, np.float64),
-        *aligned_empty(4 * MAX_FREE, np.float64).reshape(4, MAX_FREE),
         np.zeros(MAX_SIZE + 1, np.uint32),
         aligned_empty(MAX_SIZE, np.float32),
+        aligned_empty(MAX_FREE**2, np.float64),
+        *aligned_empty(4 * MAX_FREE, np.float64).reshape(4, MAX_FREE),
     )
 
 
@@ -80,7 +80,7 @@ def _update(newton: Newton, width: int, size: int, factor: float) -> None:
 
 @inline
 def _invert(work: WorkingSet, newton: Newton, stride: int, n_free: int) -> None:
-    """Let each coefficient in turn trade with the first. The last update is left in `term`."""
+    """Let each coefficient in turn trade with the first, and find the best move."""
     width, free = padded(n_free), newton.free
     for at in range(width * width):
         newton.inverse[at] = 0

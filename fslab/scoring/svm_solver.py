@@ -1,4 +1,4 @@
-"""The two-class SVM dual, solved in short rounds so that the work can pause between any two.
+"""The two-class SVM dual, solved in short turns so that the work can pause between any two.
 
 With coef = label * alpha, maximise label . coef + coef . matrix . coef / 2, where the coefficients
 lie within their bounds and sum to zero. As in LIBSVM, it is solved when no coefficient that may
@@ -18,7 +18,7 @@ from fslab.simd import aligned_empty, convert, count_lanes, fma, load, store
 PAUSED, SOLVED, FAILED = range(3)
 WHOLE_SIZE = 448  # a problem up to this size is its own working set
 SPARE = 40  # a larger one chooses this many more members of each kind than it has free ones
-ROUND_STEPS = 50_000
+TURN_STEPS = 50_000
 
 _STATE = np.dtype(
     [("size", "i8"), ("steps", "i8"), ("is_gathered", "i8"), ("intercept", "f8"), ("turn", "i8")]
@@ -28,10 +28,14 @@ _PENALTY = np.array([np.inf, 0.0])  # a look-up, where a branch would be mispred
 
 
 class Dual(NamedTuple):
-    """The first `size` items of each array describe the problem's members."""
+    """From `label` on, the first `size` items of an array describe the problem's members."""
 
     state: np.ndarray  # one _STATE record
+    work: WorkingSet
+    newton: Newton
+    ranks: np.ndarray  # (2, padded rows) int32: how far from the steepest riser, and faller
     pull: np.ndarray  # matrix . applied, for the table's rows in each watched block
+    is_watched: np.ndarray  # by block of LANES rows
     label: np.ndarray  # +1 or -1
     coef: np.ndarray
     applied: np.ndarray  # the coefficients that `pull` has caught up with
@@ -40,21 +44,19 @@ class Dual(NamedTuple):
     rows: np.ndarray  # uint32, each member's row in the table
     chosen: np.ndarray  # uint32, the members at hand
     chosen_rows: np.ndarray
-    ranks: np.ndarray  # (2, padded rows) int32: how far from the steepest riser, and faller
-    work: WorkingSet
-    newton: Newton
 
 
 def make_dual(n_rows: int) -> Dual:
     width = n_rows + -n_rows % LANES
     return Dual(
         np.zeros(1, _STATE),
-        aligned_empty(width, np.float64),
-        *np.zeros((5, n_rows + 1)),
-        *np.zeros((3, width + 1), np.uint32),
-        aligned_empty(2 * width, np.int32).reshape(2, width),
         make_working_set(n_rows),
         make_newton(),
+        aligned_empty(2 * width, np.int32).reshape(2, width),
+        aligned_empty(width, np.float64),
+        np.zeros(width // LANES, np.bool_),
+        *np.zeros((5, n_rows + 1)),
+        *np.zeros((3, width + 1), np.uint32),
     )
 
 
@@ -71,18 +73,19 @@ def reset(dual: Dual, size: int) -> None:
 @inline
 def make_feasible(dual: Dual) -> None:
     """Move the coefficients into new bounds, and restore their sum of zero."""
-    coef, size, excess = dual.coef, dual.state[0].size, 0.0
+    coef, size, excess, noise = dual.coef, dual.state[0].size, 0.0, 0.0
     dual.state[0].steps = dual.state[0].turn = 0
     for t in range(size):
         inside = min(max(coef[t], dual.lower[t]), dual.upper[t])
         excess += inside - coef[t]
+        noise += 1e-14 * abs(inside - coef[t])  # must not free a coefficient from its bound
         coef[t] = inside
     for takes_any in range(2):  # free coefficients give way first
         for t in range(size):
-            if excess == 0:
+            if abs(excess) <= noise:
                 return
             if coef[t] * excess > 0 and (takes_any or dual.lower[t] < coef[t] < dual.upper[t]):
-                cut = coef[t] if abs(coef[t]) < abs(excess) else excess
+                cut = coef[t] if abs(coef[t]) < abs(excess) + noise else excess
                 coef[t] -= cut
                 excess -= cut
 
@@ -144,7 +147,7 @@ def _catch_up(dual: Dual, matrix: Matrix, size: int) -> None:
         at2, change2 = _take_change(dual, matrix, min(first + 2, size - 1))
         at3, change3 = _take_change(dual, matrix, min(first + 3, size - 1))
         for row in range(0, len(dual.pull), LANES):
-            if not matrix.is_watched[np.uint64(row // LANES)]:
+            if not dual.is_watched[np.uint64(row // LANES)]:
                 continue
             pull = load(dual.pull, row, LANES)
             pull = fma(convert(load(matrix.cache, at0 + row, LANES), np.float64), change0, pull)
@@ -210,7 +213,7 @@ def _choose_violators(dual: Dual, top: float, bottom: float, count: int, capacit
 
 
 @inline
-def _rank(distance: float) -> int:
+def _rank(distance: float) -> np.int32:
     """A 15-bit integer that grows with a distance."""
     return np.float32(abs(distance)).view(np.int32) >> 16
 
@@ -258,7 +261,7 @@ def _improve(dual: Dual, size: int, target: float) -> int:
         t = dual.chosen[k]
         work.slope[k] = _slope(dual, t) - dual.state[0].intercept
         work.coef[k], work.lower[k], work.upper[k] = dual.coef[t], dual.lower[t], dual.upper[t]
-    steps = optimise(work, dual.newton, size, target, ROUND_STEPS)
+    steps = optimise(work, dual.newton, size, target, TURN_STEPS)
     residue = 0.0
     for k in range(size):
         residue = max(residue, 1e-12 * abs(work.coef[k]))

@@ -17,7 +17,6 @@ from fslab.scoring.svm_matrix import (
     make_matrix,
     set_kernel,
     variance,
-    watch,
 )
 from fslab.scoring.svm_solver import FAILED, PAUSED, Dual, make_dual, make_feasible, reset, solve
 
@@ -39,11 +38,10 @@ class Workspace(NamedTuple):
     matrix: Matrix
     dual: Dual
     cursor: np.ndarray  # the task at hand, and whether it has begun
+    votes: np.ndarray  # (tested rows, classes)
     copies: np.ndarray  # how often each row occurs in the training fold
     start_coef: np.ndarray  # the solution on all rows
     start_pull: np.ndarray
-    is_needed: np.ndarray  # by block of rows
-    votes: np.ndarray  # (tested rows, classes)
 
 
 def make_workspace(folds: Folds) -> Workspace:
@@ -53,9 +51,8 @@ def make_workspace(folds: Folds) -> Workspace:
         make_matrix(n_columns, n_rows),
         dual,
         np.zeros(2, np.int64),
-        *np.zeros((3, len(dual.pull))),
-        np.zeros(len(dual.pull) // LANES, np.bool_),
         np.zeros((len(folds.test), folds.n_classes), np.int32),
+        *np.zeros((3, len(dual.pull))),
     )
 
 
@@ -85,7 +82,7 @@ def resume(
                 _enrol(folds, space, first, second)
             else:
                 _restore_start(space)
-            _watch(folds, space, fold)
+            _watch(folds, space.dual, fold)
             _set_bounds(space, plan.cost[fold, first], plan.cost[fold, second])
             budget -= 8 * len(space.copies)
             cursor[1] = True
@@ -156,17 +153,15 @@ def _enrol(folds: Folds, space: Workspace, first: int, second: int) -> None:
 
 
 @inline
-def _watch(folds: Folds, space: Workspace, fold: int) -> None:
+def _watch(folds: Folds, dual: Dual, fold: int) -> None:
     """Have the solver follow the members and the rows to predict."""
-    is_needed = space.is_needed
-    for block in range(len(is_needed)):
-        is_needed[block] = fold == ALL_ROWS
+    for block in range(len(dual.is_watched)):
+        dual.is_watched[block] = fold == ALL_ROWS
     if fold != ALL_ROWS:
-        for row in space.dual.rows[: space.dual.state[0].size]:
-            is_needed[row // LANES] = True
+        for row in dual.rows[: dual.state[0].size]:
+            dual.is_watched[row // LANES] = True
         for row in folds.test[folds.test_start[fold] : folds.test_start[fold + 1]]:
-            is_needed[row // LANES] = True
-    watch(space.matrix, is_needed)
+            dual.is_watched[row // LANES] = True
 
 
 @inline
