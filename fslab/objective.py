@@ -56,9 +56,9 @@ class Objective:
         self.n_evaluations = 0
         self.history: list[tuple[float, float]] = []  # the best fitness, and that subset's score
         self.best_by_size: dict[int, Scored] = {}
-        key_bytes = (limits.n_columns + 7) // 8
-        self._key_type = np.dtype(f"V{key_bytes}")
-        self._memo_limit, self._batch = MEMO_BYTES // (key_bytes + 200), 1
+        self._empty_key = bytes((limits.n_columns + 7) // 8)
+        self.best: Scored | None = None
+        self._memo_limit, self._batch = MEMO_BYTES // (len(self._empty_key) + 200), 1
         self._memo: dict[bytes, tuple[float, int]] = {}
         self.reweigh(size_penalty)
 
@@ -74,12 +74,11 @@ class Objective:
         if repair and self.limits.binding:
             self.limits.repair(masks, self.best_mask, self._rng)
         columns, memo = self.limits.columns(masks), self._memo
-        keys = (
-            np.ascontiguousarray(np.packbits(columns, axis=1)).view(self._key_type)[:, 0].tolist()
-        )
+        bits, step = np.packbits(columns, 1).tobytes(), len(self._empty_key)
+        keys = [bits[start : start + step] for start in range(0, len(bits), step)]
         if len(memo) > self._memo_limit:
             memo = self._memo = dict(islice(memo.items(), len(memo) // 2, None))
-        memo[bytes(self._key_type.itemsize)] = (nan, 0)
+        memo[self._empty_key] = (nan, 0)
         new = {key: row for row, key in enumerate(keys) if key not in memo}
         if new:
             fresh = columns if len(new) == len(keys) else columns.take(list(new.values()), axis=0)
@@ -98,14 +97,11 @@ class Objective:
             results += self.measure(masks, repair=False)
         return results
 
-    def loss(self, score: float) -> float:
-        return inf if isnan(score) else (self._perfect - score) / self._unit
-
     def weigh(self, score: float, size: int) -> float:
         """The fitness of a measured subset, under the current beta."""
-        if isnan(score):
-            return inf
-        return self._loss_weight * self.loss(score) + self._beta * size / self.limits.n_columns
+        loss = (self._perfect - score) / self._unit
+        fitness = self._loss_weight * loss + self._beta * size / self.limits.n_columns
+        return inf if isnan(fitness) else fitness
 
     def reweigh(self, beta: float) -> None:
         self._beta, self._loss_weight = beta, 1 - beta

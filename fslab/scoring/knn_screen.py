@@ -13,7 +13,7 @@ import numpy as np
 from fslab.jit import inline, jit
 from fslab.scoring.folds import Folds, prepared
 from fslab.scoring.knn_exact import add_gap, item, rounded
-from fslab.scoring.knn_tiles import FAR, LANES, load_queries, smallest_keys
+from fslab.scoring.knn_tiles import LANES, load_queries, load_training, smallest_keys
 from fslab.simd import lane, load, splat, store
 
 RADIUS = 32_000  # of the rounded rows, so that coordinates fit 16 bits and keys 32
@@ -27,12 +27,12 @@ def slots_needed(k: int, width: int) -> int:
 
 
 class Scratch(NamedTuple):
-    """The screen's working arrays. The last row of the table is an extra one, far from all."""
+    """The screen's working arrays."""
 
-    packed: np.ndarray  # (pairs of columns, n + 1) rounded coordinates
-    norms: np.ndarray  # (n + 1,) their |t|²/2
+    packed: np.ndarray  # (pairs of columns, n) rounded coordinates
+    norms: np.ndarray  # (n,) their |t|²/2
     squares: np.ndarray  # (n,)
-    rows: np.ndarray  # a fold's training rows, padded to a multiple of eight with the extra row
+    tiles: np.ndarray  # a fold's training rows, as `load_training` lays them out
     block: np.ndarray  # (pairs of columns, LANES) queries, flat
     keys: np.ndarray  # (slots, LANES) smallest keys, flat
     limits: np.ndarray  # (LANES,) no row with a larger key can be among the k nearest
@@ -49,10 +49,10 @@ def make_scratch(n_rows: int, n_train: int, width: int, k: int) -> Scratch:
     vectors = np.empty((pairs + slots) * LANES + 16, np.int32)
     start = -np.int64(vectors.ctypes.data) % 64 // 4
     return Scratch(
-        np.empty((pairs, n_rows + 1), np.int32),
-        np.empty(n_rows + 1, np.int32),
+        np.empty((pairs, n_rows), np.int32),
+        np.empty(n_rows, np.int32),
         np.empty(n_rows),
-        np.empty(n_train + 7, np.int32),
+        np.empty((n_train + 7) * (pairs + 1), np.int32),
         vectors[start : start + pairs * LANES],
         vectors[start + pairs * LANES :],
         np.empty(LANES),
@@ -94,10 +94,8 @@ def quantise(
             coordinate = np.int32(np.rint(prepared(values[row], fill, center, weight)))
             pairs[row] = pairs[row] | coordinate << 16 if is_upper else coordinate & 0xFFFF
             norms[row] += coordinate * coordinate
-        pairs[n_rows] = 0
     for row in range(n_rows):
         norms[row] >>= 1
-    norms[n_rows] = FAR
     return error
 
 
@@ -129,16 +127,13 @@ def screen(
     k, low, n_pending = len(neighbours), (1 << scratch.position_bits) - 1, 0
     n_slots = slots_needed(k, chosen.size) if error else (k + 7) // 8 * 8
     packed, norms, limits = scratch.packed[: (chosen.size + 1) // 2], scratch.norms, scratch.limits
-    rows, keys = scratch.rows[: (train.size + 7) // 8 * 8], scratch.keys[: n_slots * LANES]
-    for position in range(train.size):
-        rows[position] = train[position]
-    for position in range(train.size, rows.size):
-        rows[position] = norms.size - 1
+    block, keys = scratch.block[: len(packed) * LANES], scratch.keys[: n_slots * LANES]
+    load_training(packed, norms, train, scratch.tiles)
 
     for first in range(0, test.size, LANES):
         queries = test[first : first + LANES]
-        load_queries(packed, queries, scratch.block)
-        smallest_keys(packed, norms, rows, scratch.block, low, keys)
+        load_queries(packed, queries, block)
+        smallest_keys(scratch.tiles, train.size, block, low, keys)
         for slot in range(k):
             store(neighbours[slot], first, load(keys, slot * LANES, LANES) & low)
         if not error and not wants_distances:

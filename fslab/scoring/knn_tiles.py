@@ -25,6 +25,20 @@ FAR = np.iinfo(np.int32).max
 
 
 @inline
+def load_training(
+    packed: np.ndarray, norms: np.ndarray, train: np.ndarray, tiles: np.ndarray
+) -> None:
+    """Lay the rows out in the order of reading: eight norms, then eight of each pair, and again."""
+    depth, n_rows = len(packed) + 1, packed.shape[1]
+    for position in range((train.size + 7) // 8 * 8):
+        at, is_row = (position & ~7) * depth + (position & 7), position < train.size
+        row = item(train, position) if is_row else 0
+        store(tiles, at, load(norms, row, 1) if is_row else splat(np.int32(FAR), 1))
+        for pair in range(depth - 1):
+            store(tiles, at + 8 + 8 * pair, load(packed, pair * n_rows + row, 1) * is_row)
+
+
+@inline
 def load_queries(packed: np.ndarray, queries: np.ndarray, block: np.ndarray) -> None:
     """One query to a lane, with both halves of each pair negated. Spare lanes repeat the last."""
     for query in range(LANES):
@@ -38,25 +52,25 @@ def load_queries(packed: np.ndarray, queries: np.ndarray, block: np.ndarray) -> 
 
 @inline
 def smallest_keys(
-    packed: np.ndarray, norms: np.ndarray, rows: np.ndarray, block: np.ndarray, low: int,
-    keys: np.ndarray,
-) -> None:  # fmt: skip
+    tiles: np.ndarray, n_rows: int, block: np.ndarray, low: int, keys: np.ndarray
+) -> None:
     """Fill `keys` with each query's smallest, in order."""
     worst = splat(np.int32(FAR), LANES)
     best = (worst, worst, worst, worst, worst, worst, worst, worst)
-    for at in range(8 * LANES, keys.size, LANES):
-        store(keys, at, worst)
-    for first in range(0, rows.size, 8):
-        r0, r1, r2, r3 = _four(rows, first, first + 1, first + 2, first + 3)
-        r4, r5, r6, r7 = _four(rows, first + 4, first + 5, first + 6, first + 7)
-        a, b, c, d = _spread(_four(norms, r0, r1, r2, r3))
-        e, f, g, h = _spread(_four(norms, r4, r5, r6, r7))
-        for pair in range(len(packed)):
-            query, values = load(block, pair * LANES, LANES), packed[pair]
-            a, b, c, d = _add_products((a, b, c, d), query, _four(values, r0, r1, r2, r3))
-            e, f, g, h = _add_products((e, f, g, h), query, _four(values, r4, r5, r6, r7))
+    for slot in range(8, keys.size // LANES):
+        store(keys, slot * LANES, worst)
+    at = 0
+    for first in range(0, n_rows, 8):
+        a, b, c, d = _spread(_four(tiles, at, at + 1, at + 2, at + 3))
+        e, f, g, h = _spread(_four(tiles, at + 4, at + 5, at + 6, at + 7))
+        at += 8
+        for pair in range(block.size // LANES):
+            query = load(block, pair * LANES, LANES)
+            a, b, c, d = _add_products((a, b, c, d), query, tiles, at)
+            e, f, g, h = _add_products((e, f, g, h), query, tiles, at + 4)
+            at += 8
         # Early rows nearly always get in, and a mispredicted branch costs as much as a merge.
-        if first > 8 * keys.size and not any_lane(_least(a, b, c, d, e, f, g, h) <= worst):
+        if first > 12 * keys.size and not any_lane(_least(a, b, c, d, e, f, g, h) <= worst):
             continue
         position = splat(np.int32(first), LANES)
         tile = _sorted(_tag((a, b, c, d), low, position) + _tag((e, f, g, h), low, position + 4))
@@ -81,12 +95,12 @@ def _spread(four: Any) -> Any:
 
 
 @inline
-def _add_products(totals: Any, query: Any, pairs: Any) -> Any:
+def _add_products(totals: Any, query: Any, tiles: np.ndarray, at: int) -> Any:
     return (
-        add_pair_products(totals[0], query, pairs[0]),
-        add_pair_products(totals[1], query, pairs[1]),
-        add_pair_products(totals[2], query, pairs[2]),
-        add_pair_products(totals[3], query, pairs[3]),
+        add_pair_products(totals[0], query, item(tiles, at)),
+        add_pair_products(totals[1], query, item(tiles, at + 1)),
+        add_pair_products(totals[2], query, item(tiles, at + 2)),
+        add_pair_products(totals[3], query, item(tiles, at + 3)),
     )
 
 

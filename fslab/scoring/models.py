@@ -82,5 +82,5 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return np.column_stack(blocks)
 
 
-def _as_text(table: pd.DataFrame, column: int) -> np.ndarray:
+def _as_text(table: pd.DataFrame, column: Any) -> np.ndarray:
     return table.iloc[:, [column]].astype("string").fillna("").to_numpy(object)

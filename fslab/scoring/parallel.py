@@ -27,7 +27,8 @@ class SharedWork:
     def __call__(
         self, masks: np.ndarray, checkpoint: Callable[[], None]
     ) -> tuple[np.ndarray, str | None]:
-        results, done = [], 0
+        results: list[tuple[np.ndarray, str | None]] = []
+        done = 0
         while done < len(masks) or not results:
             checkpoint()
             each, started = self._seconds_each, perf_counter()
