@@ -73,11 +73,9 @@ def _paper_a(tables: Mapping[int, pd.DataFrame]) -> Iterator[Claim]:
 
 def _experiments(runs: pd.DataFrame) -> Iterator[Claim]:
     measures = paper_b_measures(runs)
-    accuracy, length, (first, second, third) = (
-        measures["ACC"],
-        measures["LEN"],
-        EXPERIMENTS.values(),
-    )
+    accuracy, length = measures["ACC"], measures["LEN"]
+    first, second, third = EXPERIMENTS.values()
+    brain = accuracy.loc[["brain_tumor1"]]
     findings = {
         "IGWO is more accurate than all eight wrappers on every dataset (Experiment 1)":
             always_first(accuracy[first], "igwo", True),
@@ -94,13 +92,13 @@ def _experiments(runs: pd.DataFrame) -> Iterator[Claim]:
         "Its subsets are shorter than theirs on every dataset (Experiment 2)":
             always_first(length[second], CHAIN, False),
         "ReliefF+IGWO is more accurate than it on Brain Tumor (Experiment 2)":
-            always_first(accuracy.loc[["brain_tumor1"], [CHAIN, "relieff+igwo"]], "relieff+igwo", True),
+            always_first(brain[[CHAIN, "relieff+igwo"]], "relieff+igwo", True),
         "It is more accurate than the four other hybrids on most datasets (Experiment 3)":
             most(accuracy[third], CHAIN, True),
         "Its subsets are shorter than theirs on every dataset (Experiment 3)":
             always_first(length[third], CHAIN, False),
         "mRMR+GWO is the most accurate hybrid on Brain Tumor (Experiment 3)":
-            always_first(accuracy.loc[["brain_tumor1"], third], "mrmr+gwo", True),
+            always_first(brain[third], "mrmr+gwo", True),
     }  # fmt: skip
     yield from _reconstructed(findings)
 
@@ -108,6 +106,7 @@ def _experiments(runs: pd.DataFrame) -> Iterator[Claim]:
 def _summary(runs: pd.DataFrame, nested: pd.DataFrame) -> Iterator[Claim]:
     accuracy = paper_b_measures(runs)["ACC"].mean()
     narrow, wide = (paper_b_measures(part)["DRR"][CHAIN] for part in narrow_and_wide(runs).values())
+    in_range = [narrow.round(2).between(24, 66.67), wide.round(2).between(0.04, 1.03)]
     findings = {
         "Its mean accuracy is at least 0.1 points above every other method's (abstract)":
             every(accuracy[CHAIN] - accuracy.drop(CHAIN) >= 0.1, "methods"),
@@ -116,7 +115,7 @@ def _summary(runs: pd.DataFrame, nested: pd.DataFrame) -> Iterator[Claim]:
         "It keeps 24.76% over 12 narrow and 8 wide datasets (abstract)":
             near((12 * narrow.mean() + 8 * wide.mean()) / 20, 24.76),
         "It keeps 24 to 66.67% of a narrow dataset, and 0.04 to 1.03% of a wide one (Table 6)":
-            every(pd.concat([narrow.round(2).between(24, 66.67), wide.round(2).between(0.04, 1.03)])),
+            every(pd.concat(in_range)),
         "It takes less time than the other hybrids (4C)":
             beats(by_dataset(runs, "cpu_seconds")[EXPERIMENTS[3]], CHAIN, False),
         "It improves generalisation: on new rows it beats an SVM on all columns (abstract)":

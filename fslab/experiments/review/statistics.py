@@ -41,5 +41,6 @@ def _wilcoxon(leads: pd.Series) -> dict[str, float]:
     leads = leads[leads.abs() > 0]
     if leads.empty:
         return {"effect": 0.0, "p": 1.0}
-    test, all_ranks = stats.wilcoxon(leads, alternative="greater"), stats.rankdata(leads).sum()
-    return {"effect": 2 * test.statistic / all_ranks - 1, "p": stats.wilcoxon(leads).pvalue}
+    ranks_ahead = stats.wilcoxon(leads, alternative="greater", method="asymptotic").statistic
+    all_ranks = len(leads) * (len(leads) + 1) / 2
+    return {"effect": 2 * ranks_ahead / all_ranks - 1, "p": stats.wilcoxon(leads).pvalue}
