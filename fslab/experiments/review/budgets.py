@@ -9,7 +9,9 @@ import pandas as pd
 
 from fslab.datasets import load_dataset
 from fslab.experiments.protocols import paper_a
+from fslab.experiments.review.statistics import mean_ranks
 from fslab.experiments.study import Dataset, Row, Run, Study, check_methods, grid
+from fslab.experiments.tables import by_dataset
 from fslab.objective import Objective
 from fslab.searches import Auto, Exhaustive, Search
 
@@ -21,6 +23,10 @@ PLANTED = {
     "exactly2": list(range(10)),
 }
 PADDED = {"exactly_40": "exactly", "m_of_n_40": "m_of_n"}
+LONG_DATASETS = [
+    *("zoo", "ionosphere", "breast_ew", "congress", "sonar", "spect", "lymphography"),
+    *("dermatology", "hepatitis", "lung_cancer", *PADDED),
+]
 
 
 class Restarting(Search):
@@ -71,8 +77,8 @@ def study(
     """A dataset may be one of `PADDED`."""
     check_methods(methods, METHODS)
     data = {name: padded(PADDED[name]) for name in datasets if name in PADDED}
-    runs_ = grid(datasets, methods, runs, seed)
-    return Study(f"budget_{budget}", one_run, runs_, {"budget": budget}, data)
+    name, settings = f"budget_{budget}", {"budget": budget}
+    return Study(name, one_run, grid(datasets, methods, runs, seed), settings, data)
 
 
 def optimum_study(datasets: Sequence[str], runs: int, seed: int = 0) -> Study:
@@ -100,6 +106,22 @@ def padded(slug: str, width: int = 40) -> Dataset:
     X, y = load_dataset(slug)
     tosses = np.random.default_rng(0).integers(0, 2, (len(X), width - X.shape[1]))
     return X.join(pd.DataFrame(tosses).add_prefix("toss")), y
+
+
+def summary(results: pd.DataFrame) -> pd.DataFrame:
+    """A row for each search, best first: the subsets it really scored, its means and its ranks."""
+    runs = results.groupby("method")
+    fitness, accuracy = by_dataset(results, "fitness"), by_dataset(results, "test_accuracy")
+    columns = {
+        "fewest subsets": runs["evaluations"].min(),
+        "most subsets": runs["evaluations"].max(),
+        "starts": runs["starts"].mean(),
+        "fitness": fitness.mean(),
+        "fitness rank": mean_ranks(fitness),
+        "test accuracy": accuracy.mean(),
+        "test rank": mean_ranks(-accuracy),
+    }
+    return pd.DataFrame(columns, mean_ranks(fitness).index)
 
 
 def with_gaps(results: pd.DataFrame, optimum: pd.DataFrame) -> pd.DataFrame:
