@@ -22,8 +22,10 @@ def jit(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Compile a helper of an inner loop into its callers. It may not allocate arrays.
+    """Compile a helper of an inner loop into its jitted callers; Python cannot call it.
 
-    Reference counting is off, since its atomic operations would cost more than the helper.
+    It may not allocate arrays: reference counting is off, as it would cost more than the helper.
     """
-    return _compile(function, forceinline=True, _nrt=False, no_cfunc_wrapper=True)
+    return _compile(
+        function, forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
+    )

@@ -76,6 +76,19 @@ def load(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def item(typing: Any, array: Any, offset: Any) -> Any:
+    """`array.flat[offset]`, likewise, and without the test for a negative index."""
+    if array.layout != "C":
+        return None
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args, Vector(array.dtype, 1))
+        return builder.extract_element(builder.load(address, align=1), _I32(0))
+
+    return array.dtype(array, offset), emit
+
+
+@intrinsic
 def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     """The reverse of `load`."""
     if array.dtype != vector.dtype or array.layout != "C":

@@ -100,6 +100,8 @@ def test_awkward_magnitudes(scaler, distort):
         (4000, 12, {}),
         (1500, 9, {"n_neighbors": 30}),
         (400, 600, {}),
+        (61, 1500, {}),
+        (300, 1100, {"p": 1}),
     ],
 )
 def test_large_tables(n, d, settings):
@@ -141,6 +143,17 @@ def test_a_scaler_does_not_break_ties(levels, power):
     masks = np.tri(4, dtype=bool)
     expected = [knn_twin.score(X[:, m], y, splits, BRIER, 5, power, min_max=True) for m in masks]
     np.testing.assert_allclose(SubsetScorer(model, X, y, splits, BRIER)(masks), expected)
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_crowds_of_close_calls_and_of_copies(weights):
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(60, 24))[rng.integers(60, size=2400)]
+    X = centres + 1e-4 * rng.normal(size=(2400, 24)) * (centres[:, [0]] > 0)
+    y, splits = rng.integers(2, size=2400), list(ShuffleSplit(1, random_state=0).split(X))
+    scorer = SubsetScorer(nearest(weights=weights), X, y, splits, BRIER)
+    expected = knn_twin.score(X, y, splits, BRIER, weights=weights)
+    assert scorer(np.ones(24, bool))[0] == pytest.approx(expected, rel=1e-12)
 
 
 def test_close_calls_are_settled_in_double_precision():

@@ -44,12 +44,12 @@ def make_folds(
     else:
         preparations = [_fit_preparation(X[train], scaler, has_gaps) for train, _ in splits]
     fill, center, weight = (np.array(part) for part in zip(*preparations, strict=True))
-    train, test = (_concatenate(part) for part in zip(*splits, strict=True))
+    train, test = (concatenate(part) for part in zip(*splits, strict=True))
     columns, n_classes = np.array(X.T, order="C"), int(labels.max()) + 1
     return Folds(columns, labels.astype(np.int32), n_classes, *train, *test, fill, center, weight)
 
 
-def _concatenate(parts: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def concatenate(parts: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate(parts, dtype=np.int32), np.cumsum([0, *map(len, parts)])
 
 

@@ -4,15 +4,24 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.preprocessing import MinMaxScaler
 
 from fslab.jit import inline, jit
-from fslab.scoring.folds import Folds
-from fslab.scoring.knn_exact import find_exactly, item
-from fslab.scoring.knn_screen import MAX_WIDTH, RADIUS, make_scratch, quantise, screen, slots_needed
+from fslab.scoring.folds import Folds, concatenate
+from fslab.scoring.knn_exact import find_exactly
+from fslab.scoring.knn_rounding import (
+    MAX_WIDTH,
+    RADIUS,
+    RETRY_SLOTS,
+    make_scratch,
+    quantise,
+    slots_needed,
+)
+from fslab.scoring.knn_screen import screen
 from fslab.scoring.metrics import BRIER, R2
-from fslab.simd import load, maximum, splat, store, where
+from fslab.simd import item, load, maximum, splat, store, where
 
 WORK_PER_CALL = 1e10  # pairs of rows times columns; a fraction of a second on the slowest route
 SCALER_NOISE = (1 << 12) - 1  # scaled distances that agree in 40 bits count as equal
@@ -44,7 +53,9 @@ class KnnKernel:
         self, model: Any, folds: Folds, scaler: Any, targets: np.ndarray, metric: int
     ) -> None:
         self._n_tests = folds.test.size
-        k, largest = int(model.n_neighbors), int(np.diff(folds.train_start).max())
+        k = int(model.n_neighbors)
+        folds = _without_spare_copies(folds, k)
+        largest = int(np.diff(folds.train_start).max())
         self._work_per_column, self._overhead = largest + 64, 8 + k // 2
         self._arguments = (
             folds,
@@ -73,6 +84,23 @@ class KnnKernel:
                 checkpoint()
                 _predict(*self._arguments, mask[None], start, start + step, outcomes[row][None])
         return outcomes
+
+
+def _without_spare_copies(folds: Folds, k: int) -> Folds:
+    """Of identical training rows, only the first k can ever be neighbours."""
+    n_rows = folds.labels.size
+    if n_rows < 500 or np.unique(folds.columns[0]).size > n_rows - k:
+        return folds
+    first_seen: dict[bytes, int] = {}
+    kinds = np.array(
+        [first_seen.setdefault(row.tobytes(), i) for i, row in enumerate(folds.columns.T)]
+    )
+    if np.bincount(kinds).max() <= k:
+        return folds
+    parts = np.split(folds.train, folds.train_start[1:-1])
+    kept = [part[pd.Series(part).groupby(kinds[part]).cumcount() < k] for part in parts]
+    train, train_start = concatenate(kept)
+    return folds._replace(train=train, train_start=train_start)
 
 
 def _grid(folds: Folds, scaler: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -132,15 +160,16 @@ def _predict(
             if screens and preparation != quantised:
                 error = quantise(folds, preparation, chosen, middle, grid, scratch)
                 quantised = preparation
-            if screens and not np.isnan(error):
+            for query in range(test.size):
+                pending[query] = query
+            n_pending, tries = test.size, 0 if np.isnan(error) or not screens else 1
+            if tries and _retry_pays(train.size, chosen.size):
+                tries = 2
+            for attempt in range(tries):
                 n_pending = screen(
                     folds, preparation, chosen, train, test, targets, scratch, error, by_distance,
-                    noise, neighbours, distances, pending,
+                    noise, neighbours, distances, pending[:n_pending], attempt > 0,
                 )  # fmt: skip
-            else:
-                for query in range(test.size):
-                    pending[query] = query
-                n_pending = test.size
             if n_pending:
                 find_exactly(
                     folds, preparation, chosen, train, test, pending[:n_pending], manhattan, noise,
@@ -167,6 +196,12 @@ def _screen_pays(n_rows: int, width: int, k: int) -> bool:
     """Not with so few rows that most are close calls, nor so few columns that a tree is quicker."""
     tree_wins = width < 20 and n_rows > 2000 << width
     return not tree_wins and width <= MAX_WIDTH and n_rows >= 3 * slots_needed(k, width)
+
+
+@inline
+def _retry_pays(n_rows: int, width: int) -> bool:
+    """Where the exact search would be long, and would get no help from a tree."""
+    return n_rows * width > 200 * RETRY_SLOTS and (width >= 20 or n_rows < 256 << width)
 
 
 @inline

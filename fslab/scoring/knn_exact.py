@@ -10,17 +10,12 @@ import numpy as np
 
 from fslab.jit import inline, jit
 from fslab.scoring.folds import Folds, prepared
-from fslab.simd import any_lane, lane, load, maximum, minimum, splat, store, view, where
+from fslab.scoring.knn_tree import AXIS, CHILD, START, STOP, build_tree
+from fslab.simd import any_lane, item, load, maximum, minimum, splat, store, view, where
 
 LANES = 8
 LEAF_ROWS = 48
-START, STOP, QUERY_START, QUERY_STOP, CHILD, AXIS = range(6)
-
-
-@inline
-def item(array: np.ndarray, offset: int) -> Any:
-    """`array.flat[offset]`, without the test for a negative index."""
-    return lane(load(array, offset, 1), 0)
+SLAB = 64
 
 
 @inline
@@ -48,28 +43,44 @@ def find_exactly(
     distances: np.ndarray,
 ) -> None:
     """Fill the `pending` columns of `neighbours` (positions in `train`) and `distances`."""
-    k, width = len(neighbours), chosen.size
-    points = _gather(folds, preparation, chosen, train)
-    queries = _gather(folds, preparation, chosen, _take(test, pending))
-    tree_pays = width < 20 and train.size >= 16 << width and pending.size >= 128
+    k, asked = len(neighbours), _take(test, pending)
+    # A wide table is summed a slab of columns at a time, so that each slab stays in the cache.
+    n_early = (chosen.size - 1) // SLAB * SLAB if chosen.size > 8 * SLAB else 0
+    sums = np.zeros(((asked.size + LANES - 1) // LANES, (train.size + 3) * LANES if n_early else 0))
+    width = chosen.size - n_early
+    points = np.zeros((SLAB if n_early else width, train.size + 3))  # `_add_four` overruns by three
+    queries, block = np.zeros((len(points), asked.size + 3)), np.empty((len(points), LANES))
+    in_order = np.arange(asked.size)
+    for start in range(0, n_early, SLAB):
+        _gather(folds, preparation, chosen[start : start + SLAB], train, points)
+        _gather(folds, preparation, chosen[start : start + SLAB], asked, queries)
+        for index in range(len(sums)):
+            _fill_block(queries, in_order[index * LANES :], block)
+            for first in range(0, train.size, 4):
+                for offset, total in enumerate(
+                    _add_four(points, first, block, sums[index], manhattan)
+                ):
+                    store(sums[index], (first + offset) * LANES, total)
+    points, queries, block = points[:width], queries[:width], block[:width]
+    _gather(folds, preparation, chosen[n_early:], train, points)
+    _gather(folds, preparation, chosen[n_early:], asked, queries)
+
+    tree_pays = chosen.size < 20 and train.size >= 16 << width and asked.size >= 128
     leaf_rows = max(LEAF_ROWS, k) if tree_pays else train.size
-    nodes, boxes, rows, query_order = _build_tree(points, queries, leaf_rows, k)
+    nodes, boxes, rows, query_order = build_tree(points, queries, leaf_rows, k)
     if tree_pays:
         for column in range(width):
             values = _take(points[column], rows)
             for position in range(rows.size):
                 points[column, position] = values[position]
 
-    block = np.empty((width, LANES))
     best, best_rows = np.empty((k, LANES)), np.empty((k, LANES), np.int64)
     stack = np.empty(len(nodes) + 1, np.int64)
     for first in range(0, pending.size, LANES):
-        count = min(LANES, pending.size - first)
-        for column in range(width):
-            for query in range(LANES):
-                block[column, query] = queries[column, query_order[first + min(query, count - 1)]]
-        _search(nodes, boxes, points, rows, block, manhattan, noise, stack, best, best_rows)
-        for query in range(count):
+        _fill_block(queries, query_order[first:], block)
+        early = sums[first // LANES]
+        _search(nodes, boxes, points, rows, block, early, manhattan, noise, stack, best, best_rows)
+        for query in range(min(LANES, pending.size - first)):
             target = pending[query_order[first + query]]
             for slot in range(k):
                 neighbours[slot, target] = best_rows[slot, query]
@@ -84,79 +95,43 @@ def _take(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
     return taken
 
 
-@jit
-def _gather(folds: Folds, preparation: int, chosen: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The prepared (columns, rows) values, then three spare rows for `_scan` to overrun into."""
-    points = np.empty((chosen.size, rows.size + 3))
+@inline
+def _gather(
+    folds: Folds, preparation: int, chosen: np.ndarray, rows: np.ndarray, points: np.ndarray
+) -> None:
     for index, column in enumerate(chosen):
         values, point = folds.columns[column], points[index]
         fill = folds.fill[preparation, column]
         center, weight = folds.center[preparation, column], folds.weight[preparation, column]
         for position in range(rows.size):
             point[position] = prepared(item(values, rows[position]), fill, center, weight)
-        point[-1] = point[-2] = point[-3] = 0.0
-    return points
-
-
-@jit
-def _build_tree(
-    points: np.ndarray, queries: np.ndarray, leaf_rows: int, k: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Halve each box along its longest side; the queries are sorted into the same boxes."""
-    width, n_rows, n_queries = len(points), points.shape[1] - 3, queries.shape[1] - 3
-    rows, query_order = np.arange(n_rows), np.arange(n_queries)
-    capacity = 1 if n_rows <= leaf_rows else 16 * n_rows // leaf_rows
-    nodes, boxes = np.zeros((capacity, 6), np.int64), np.empty((capacity, 2, width))
-    nodes[0, STOP], nodes[0, QUERY_STOP] = n_rows, n_queries
-    if capacity == 1:
-        return nodes, boxes, rows, query_order
-    spare = np.empty(max(n_rows, n_queries), np.int64)
-    index, count = 0, 1
-    while index < count:
-        node, low, high = nodes[index], boxes[index, 0], boxes[index, 1]
-        index += 1
-        axis = _fit_box(points, rows[node[START] : node[STOP]], low, high)
-        if low[axis] == high[axis]:  # copies of one point: only the first k can be neighbours
-            node[STOP] = min(node[STOP], node[START] + k)
-        if node[STOP] - node[START] <= leaf_rows or count + 2 > capacity:
-            continue
-        cut = max(low[axis] / 2 + high[axis] / 2, np.nextafter(low[axis], np.inf))
-        node[CHILD], node[AXIS] = count, axis
-        for start, order, values in ((START, rows, points), (QUERY_START, query_order, queries)):
-            begin, end = node[start], node[start + 1]
-            middle = begin + _partition(order[begin:end], values[axis], cut, spare)
-            nodes[count, start], nodes[count, start + 1] = begin, middle
-            nodes[count + 1, start], nodes[count + 1, start + 1] = middle, end
-        count += 2
-    return nodes, boxes, rows, query_order
 
 
 @inline
-def _fit_box(points: np.ndarray, rows: np.ndarray, low: np.ndarray, high: np.ndarray) -> int:
-    """Fill `low` and `high`, and return the longest side."""
-    longest = 0
-    for column in range(len(points)):
-        values, least, most = points[column], splat(np.inf, 1), splat(-np.inf, 1)
-        for row in rows:
-            least, most = minimum(least, item(values, row)), maximum(most, item(values, row))
-        low[column], high[column] = lane(least, 0), lane(most, 0)
-        if high[column] - low[column] > high[longest] - low[longest]:
-            longest = column
-    return longest
+def _fill_block(queries: np.ndarray, order: np.ndarray, block: np.ndarray) -> None:
+    """The first of `order`, one to a lane; spare lanes repeat the last."""
+    for query in range(LANES):
+        source = order[min(query, order.size - 1)]
+        for column in range(len(block)):
+            block[column, query] = item(queries[column], source)
 
 
 @inline
-def _partition(order: np.ndarray, values: np.ndarray, cut: float, spare: np.ndarray) -> int:
-    """Stably move those below `cut` to the front, and count them."""
-    below = above = 0
-    for row in order:
-        order[below] = spare[above] = row
-        is_below = item(values, row) < cut
-        below += is_below
-        above += not is_below
-    for index in range(above):
-        order[below + index] = spare[index]
-    return below
+def _add_four(
+    points: np.ndarray, first: int, block: np.ndarray, early: np.ndarray, manhattan: bool
+) -> Any:
+    """The block's distances to four rows, added to those over `early` slabs if there were any."""
+    a = b = c = d = splat(0.0, LANES)
+    if early.size:
+        a, b = load(early, first * LANES, LANES), load(early, (first + 1) * LANES, LANES)
+        c, d = load(early, (first + 2) * LANES, LANES), load(early, (first + 3) * LANES, LANES)
+    for column in range(len(block)):
+        query, at = load(block, column * LANES, LANES), column * points.shape[1] + first
+        a = add_gap(a, query - item(points, at), manhattan)
+        b = add_gap(b, query - item(points, at + 1), manhattan)
+        c = add_gap(c, query - item(points, at + 2), manhattan)
+        d = add_gap(d, query - item(points, at + 3), manhattan)
+    return a, b, c, d
 
 
 @inline
@@ -166,6 +141,7 @@ def _search(
     points: np.ndarray,
     rows: np.ndarray,
     block: np.ndarray,
+    early: np.ndarray,
     manhattan: bool,
     noise: int,
     stack: np.ndarray,
@@ -194,7 +170,7 @@ def _search(
             stack[depth], stack[depth + 1] = child + 1 - upper_first, child + upper_first
             depth += 2
         else:
-            _scan(points, rows, nodes[index], block, manhattan, noise, best, best_rows)
+            _scan(points, rows, nodes[index], block, early, manhattan, noise, best, best_rows)
 
 
 @inline
@@ -203,19 +179,14 @@ def _scan(
     rows: np.ndarray,
     leaf: np.ndarray,
     block: np.ndarray,
+    early: np.ndarray,
     manhattan: bool,
     noise: int,
     best: np.ndarray,
     best_rows: np.ndarray,
 ) -> None:
     for first in range(leaf[START], leaf[STOP], 4):
-        a = b = c = d = splat(0.0, LANES)
-        for column in range(len(block)):
-            query, at = load(block, column * LANES, LANES), column * points.shape[1] + first
-            a = add_gap(a, query - item(points, at), manhattan)
-            b = add_gap(b, query - item(points, at + 1), manhattan)
-            c = add_gap(c, query - item(points, at + 2), manhattan)
-            d = add_gap(d, query - item(points, at + 3), manhattan)
+        a, b, c, d = _add_four(points, first, block, early, manhattan)
         nearest = rounded(minimum(minimum(a, b), minimum(c, d)), noise)
         if any_lane(nearest <= load(best, best.size - LANES, LANES)):
             for offset, distance in enumerate((a, b, c, d)):

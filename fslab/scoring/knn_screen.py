@@ -5,165 +5,68 @@ the true ones, settles close calls in double precision, and leaves the rest to `
 A key is |t|²/2 - q·t for query q and training row t, with t's position in its low bits.
 """
 
-import math
-from typing import NamedTuple
-
 import numpy as np
 
-from fslab.jit import inline, jit
+from fslab.jit import inline
 from fslab.scoring.folds import Folds, prepared
-from fslab.scoring.knn_exact import add_gap, item, rounded
+from fslab.scoring.knn_exact import add_gap, rounded
+from fslab.scoring.knn_rounding import RETRY_SLOTS, Scratch, slots_needed
 from fslab.scoring.knn_tiles import LANES, load_queries, load_training, smallest_keys
-from fslab.simd import lane, load, splat, store
+from fslab.simd import item, lane, load, splat, store
 
-RADIUS = 32_000  # of the rounded rows, so that coordinates fit 16 bits and keys 32
-MAX_WIDTH = 1 << 16  # rounding adds up to sqrt(width) / 2 to that radius
-
-
-@inline
-def slots_needed(k: int, width: int) -> int:
-    """Room for the k nearest and for close calls, which multiply with the width; in eights."""
-    return (k + 2 + k // 8 + width // 32 + 7) // 8 * 8
-
-
-class Scratch(NamedTuple):
-    """The screen's working arrays."""
-
-    packed: np.ndarray  # (pairs of columns, n) rounded coordinates
-    norms: np.ndarray  # (n,) their |t|²/2
-    squares: np.ndarray  # (n,)
-    tiles: np.ndarray  # a fold's training rows, as `load_training` lays them out
-    block: np.ndarray  # (pairs of columns, LANES) queries, flat
-    keys: np.ndarray  # (slots, LANES) smallest keys, flat
-    limits: np.ndarray  # (LANES,) no row with a larger key can be among the k nearest
-    close: np.ndarray  # (slots,) exact distances of one query's close calls
-    position_bits: int
-
-
-@jit
-def make_scratch(n_rows: int, n_train: int, width: int, k: int) -> Scratch:
-    pairs, slots, position_bits = (width + 1) // 2, slots_needed(k, width), 3
-    while 1 << position_bits < n_train + 7:
-        position_bits += 1
-    # A vector that straddles two cache lines takes twice as long to load.
-    vectors = np.empty((pairs + slots) * LANES + 16, np.int32)
-    start = -np.int64(vectors.ctypes.data) % 64 // 4
-    return Scratch(
-        np.empty((pairs, n_rows), np.int32),
-        np.empty(n_rows, np.int32),
-        np.empty(n_rows),
-        np.empty((n_train + 7) * (pairs + 1), np.int32),
-        vectors[start : start + pairs * LANES],
-        vectors[start + pairs * LANES :],
-        np.empty(LANES),
-        np.empty(slots),
-        position_bits,
-    )
-
-
-@inline
-def quantise(
-    folds: Folds, preparation: int, chosen: np.ndarray, middle: np.ndarray, grid: np.ndarray,
-    scratch: Scratch,
-) -> float:  # fmt: skip
-    """Round every row into `scratch`, and return the most that a distance can then be off.
-
-    That is 0 where the values lie on a coarse enough grid, and NaN where they are unusable.
-    """
-    radius = _radius(folds, preparation, chosen, middle, scratch.squares)
-    if not 1e-140 < radius < 1e140:
-        return np.nan
-    steps = 1
-    for column in chosen:
-        own = grid[preparation, column]
-        if steps and own != steps:
-            steps = steps * own // math.gcd(steps, own) if max(steps, own) < RADIUS else 0
-    # On a grid this coarse the keys are exact, with their low bits free for the position.
-    scale, error = float(steps << (scratch.position_bits // 2 + 1)), 0.0
-    if not 0 < scale * radius <= RADIUS:
-        scale, error = RADIUS / radius, np.sqrt(chosen.size) * 1.001
-
-    norms, n_rows = scratch.norms, folds.labels.size
-    for row in range(n_rows):
-        norms[row] = 0
-    for index, column in enumerate(chosen):
-        values, fill = folds.columns[column], folds.fill[preparation, column]
-        center, weight = middle[column], folds.weight[preparation, column] * scale
-        pairs, is_upper = scratch.packed[index // 2], index % 2 == 1
-        for row in range(n_rows):
-            coordinate = np.int32(np.rint(prepared(values[row], fill, center, weight)))
-            pairs[row] = pairs[row] | coordinate << 16 if is_upper else coordinate & 0xFFFF
-            norms[row] += coordinate * coordinate
-    for row in range(n_rows):
-        norms[row] >>= 1
-    return error
-
-
-@inline
-def _radius(
-    folds: Folds, preparation: int, chosen: np.ndarray, middle: np.ndarray, squares: np.ndarray
-) -> float:
-    """How far from the middle the farthest row is."""
-    for row in range(squares.size):
-        squares[row] = 0.0
-    for column in chosen:
-        values, fill = folds.columns[column], folds.fill[preparation, column]
-        center, weight = middle[column], folds.weight[preparation, column]
-        for row in range(squares.size):
-            squares[row] += prepared(values[row], fill, center, weight) ** 2
-    largest = 0  # as integers, which order alike, vectorise and keep a NaN
-    for row in range(squares.size):
-        largest = max(largest, np.float64(squares[row]).view(np.int64) & 0x7FFF_FFFF_FFFF_FFFF)
-    return np.sqrt(np.int64(largest).view(np.float64))
+QUERY, POSITION, QUERY_ROW, TRAINING_ROW = range(4)
 
 
 @inline
 def screen(
     folds: Folds, preparation: int, chosen: np.ndarray, train: np.ndarray, test: np.ndarray,
     targets: np.ndarray, scratch: Scratch, error: float, wants_distances: bool, noise: int,
-    neighbours: np.ndarray, distances: np.ndarray, pending: np.ndarray,
+    neighbours: np.ndarray, distances: np.ndarray, pending: np.ndarray, retry: bool,
 ) -> int:  # fmt: skip
-    """Fill the columns of `neighbours` that can be settled; list and count the others."""
-    k, low, n_pending = len(neighbours), (1 << scratch.position_bits) - 1, 0
-    n_slots = slots_needed(k, chosen.size) if error else (k + 7) // 8 * 8
-    packed, norms, limits = scratch.packed[: (chosen.size + 1) // 2], scratch.norms, scratch.limits
-    block, keys = scratch.block[: len(packed) * LANES], scratch.keys[: n_slots * LANES]
-    load_training(packed, norms, train, scratch.tiles)
+    """Settle the `pending` columns of `neighbours`; move those that remain to the front, counted.
 
-    for first in range(0, test.size, LANES):
-        queries = test[first : first + LANES]
+    The first try is for all of `test`, in order. A retry has room for many more close calls.
+    """
+    k, low, n_pending, n_calls = len(neighbours), (1 << scratch.position_bits) - 1, 0, 0
+    n_slots = slots_needed(k, chosen.size) + retry * RETRY_SLOTS if error else (k + 7) // 8 * 8
+    packed, norms, calls = scratch.packed[: (chosen.size + 1) // 2], scratch.norms, scratch.calls
+    block, keys = scratch.block[: len(packed) * LANES], scratch.keys[: n_slots * LANES]
+    queries, limits = scratch.queries, scratch.limits
+    if not retry:
+        load_training(packed, norms, train, scratch.tiles)
+
+    for first in range(0, pending.size, LANES):
+        for query in range(LANES):  # spare lanes repeat the last
+            queries[query] = item(test, item(pending, min(first + query, pending.size - 1)))
         load_queries(packed, queries, block)
         smallest_keys(scratch.tiles, train.size, block, low, keys)
-        for slot in range(k):
+        for slot in range(0 if retry else k):
             store(neighbours[slot], first, load(keys, slot * LANES, LANES) & low)
         if not error and not wants_distances:
             continue
-        for query in range(queries.size):
+        for query in range(LANES):
             kth_key, half_norm = item(keys, (k - 1) * LANES + query), item(norms, queries[query])
             limits[query] = _key_limit(kth_key | low, half_norm, error) if error else -np.inf
-        for query in range(queries.size):
-            count = k
+        for query in range(min(LANES, pending.size - first)):
+            count, must_measure = k, wants_distances or retry
             while count < n_slots and item(keys, count * LANES + query) & ~low <= limits[query]:
                 count += 1
-            if count == k and not wants_distances:
+            if count == k and not must_measure:
                 continue
+            own, row = keys[query : count * LANES : LANES], queries[query]
             if error and count == n_slots:
-                pending[n_pending] = first + query
+                pending[n_pending] = pending[first + query]
                 n_pending += 1
-                continue
-            own, totals = keys[query : count * LANES : LANES], scratch.close[:count]
-            if wants_distances or _matters(
-                own, k, low, norms[queries[query]], error, train, targets
-            ):
-                _measure(folds, preparation, chosen, queries[query], own, low, train, totals)
-                _keep_nearest(
-                    totals,
-                    own,
-                    low,
-                    noise,
-                    neighbours[:, first + query],
-                    distances[:, first + query],
-                )
+            elif must_measure or _matters(own, k, low, norms[row], error, train, targets):
+                for slot in range(count):
+                    calls[QUERY, n_calls], calls[QUERY_ROW, n_calls] = pending[first + query], row
+                    calls[POSITION, n_calls] = position = own[slot] & low
+                    calls[TRAINING_ROW, n_calls] = train[position]
+                    n_calls += 1
+        if n_calls and (n_calls + keys.size > len(scratch.totals) or first + LANES >= pending.size):
+            _measure(folds, preparation, chosen, scratch, n_calls)
+            _keep_nearest(calls, scratch.totals[:n_calls], noise, neighbours, distances)
+            n_calls = 0
     return n_pending
 
 
@@ -189,35 +92,38 @@ def _matters(
 
 @inline
 def _measure(
-    folds: Folds, preparation: int, chosen: np.ndarray, query: int, keys: np.ndarray, low: int,
-    train: np.ndarray, totals: np.ndarray,
-) -> None:  # fmt: skip
-    for slot in range(keys.size):
-        total, row = 0.0, train[keys[slot] & low]
-        for column in chosen:
-            at, own = column * folds.labels.size, preparation * len(folds.columns) + column
-            fill, center, weight = (
-                item(folds.fill, own),
-                item(folds.center, own),
-                item(folds.weight, own),
-            )
-            origin = prepared(item(folds.columns, at + query), fill, center, weight)
-            gap = origin - prepared(item(folds.columns, at + row), fill, center, weight)
-            total = add_gap(total, gap, False)
-        totals[slot] = total
+    folds: Folds, preparation: int, chosen: np.ndarray, scratch: Scratch, n_calls: int
+) -> None:
+    """Many calls to a column, since a wide table's rows are scattered over memory."""
+    queries, rows = scratch.calls[QUERY_ROW], scratch.calls[TRAINING_ROW]
+    totals, ready = scratch.totals, scratch.spare
+    for call in range(n_calls):
+        totals[call] = 0.0
+    for column in chosen:
+        values, fill = folds.columns[column], folds.fill[preparation, column]
+        center, weight = folds.center[preparation, column], folds.weight[preparation, column]
+        for row in range(values.size):
+            ready[row] = prepared(values[row], fill, center, weight)
+        for call in range(n_calls):
+            gap = item(ready, queries[call]) - item(ready, rows[call])
+            totals[call] = add_gap(totals[call], gap, False)
 
 
 @inline
 def _keep_nearest(
-    totals: np.ndarray, keys: np.ndarray, low: int, noise: int, neighbours: np.ndarray,
-    distances: np.ndarray,
-) -> None:  # fmt: skip
-    for slot in range(totals.size):
-        totals[slot] = lane(rounded(splat(totals[slot], 1), noise), 0)
-    for slot in range(totals.size):
-        rank, total, position = 0, totals[slot], keys[slot] & low
-        for other in range(totals.size):
-            earlier = keys[other] & low < position
-            rank += (totals[other] < total) | ((totals[other] == total) & earlier)
-        if rank < neighbours.size:
-            neighbours[rank], distances[rank] = position, total
+    calls: np.ndarray, totals: np.ndarray, noise: int, neighbours: np.ndarray, distances: np.ndarray
+) -> None:
+    """An insertion sort of each query's calls, which come nearly in order."""
+    k, held = len(neighbours), 0
+    for call in range(totals.size):
+        query, position = calls[QUERY, call], calls[POSITION, call]
+        total = lane(rounded(splat(totals[call], 1), noise), 0)
+        slot = held = min(held + 1, k) if call and query == calls[QUERY, call - 1] else 0
+        while slot >= 0:
+            above = max(slot - 1, 0)
+            other, other_position = distances[above, query], neighbours[above, query]
+            passes = slot > 0 and (total < other or (total == other and position < other_position))
+            if slot < k:
+                distances[slot, query] = other if passes else total
+                neighbours[slot, query] = other_position if passes else position
+            slot = slot - 1 if passes else -1

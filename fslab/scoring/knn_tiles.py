@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from fslab.jit import inline
-from fslab.scoring.knn_exact import item
 from fslab.simd import (
     REGISTER_BYTES,
     add_pair_products,
     any_lane,
+    item,
     load,
     maximum,
     minimum,
@@ -40,9 +40,9 @@ def load_training(
 
 @inline
 def load_queries(packed: np.ndarray, queries: np.ndarray, block: np.ndarray) -> None:
-    """One query to a lane, with both halves of each pair negated. Spare lanes repeat the last."""
+    """One query to a lane, with both halves of each pair negated."""
     for query in range(LANES):
-        row = item(queries, min(query, queries.size - 1))
+        row = item(queries, query)
         for pair in range(len(packed)):
             store(block, pair * LANES + query, load(packed, pair * packed.shape[1] + row, 1))
     for at in range(0, len(packed) * LANES, LANES):
