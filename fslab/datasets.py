@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pooch
+from platformdirs import user_cache_dir
 
 from fslab.paths import DATA
 
@@ -77,12 +77,13 @@ def as_numbers(X: Any, categories: dict[int, pd.Index] | None = None) -> np.ndar
 def _path(slug: str) -> Path:
     if slug not in MANIFEST.index:
         raise ValueError(f"Unknown dataset {slug!r}. Choose from: {', '.join(MANIFEST.index)}.")
-    downloads = Path(os.environ.get("FSLAB_DATA") or pooch.os_cache("fslab")).expanduser()
-    return (DATA if slug in SHIPPED else downloads) / MANIFEST.at[slug, "file"]
+    folder = DATA if slug in SHIPPED else os.environ.get("FSLAB_DATA") or user_cache_dir("fslab")
+    return Path(folder).expanduser() / MANIFEST.at[slug, "file"]
 
 
 def _fetch(path: Path, url: str, blob: str) -> None:
     """Download `url` to `path` unless it is there, and check it either way."""
+    import pooch  # slow to import, and seldom needed
 
     def download(url: str, temporary: str, store: pooch.Pooch) -> None:
         try:

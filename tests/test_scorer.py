@@ -282,6 +282,12 @@ def test_bad_cells_are_named(model, cell, word):
         SubsetScorer(model, X, y)
 
 
+def test_gaps_are_not_blamed_for_a_metric_that_fails():
+    X, y = messy_table()
+    with pytest.warns(FitFailedWarning, match="pos_label"):
+        SubsetScorer(None, X, np.where(y, "ill", "well"), scoring="f1")(np.ones(5, bool))
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -43,14 +43,18 @@ class GeneralPath:
                 checkpoint()
                 try:
                     with config_context(skip_parameter_validation=self._has_worked):
-                        scores[row, fold] = self.score(X, split)
+                        scores[row, fold] = self._score(X, split)
                 except Exception as error:
                     failure = f"{type(error).__name__}: {error}"
                     break
                 self._has_worked = True
         return scores, failure
 
-    def score(self, X: Any, split: Split) -> float:
+    def try_cells(self) -> None:
+        """Fit the whole table, to raise whatever the model has against it."""
+        deepcopy(self._model).fit(self._X, self._y).predict(self._X[:100])
+
+    def _score(self, X: Any, split: Split) -> float:
         (train, test), rows = split, X.iloc if isinstance(X, pd.DataFrame) else X
         model = deepcopy(self._model).fit(rows[train], self._y[train])
         if self._metric is None:

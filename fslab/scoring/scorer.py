@@ -75,7 +75,7 @@ class SubsetScorer:
             by_name = self._sources is None and _picks_by_name(estimator, X)
             table = X if self._numbers is None or by_name else self._numbers
             self._work = general = self._general_path(estimator, table)
-            self._check_accepted(X, general, table)
+            self._check_accepted(X, general)
         if n_jobs is not None and effective_n_jobs(n_jobs) > 1:
             self._work = SharedWork(self._work, effective_n_jobs(n_jobs), threads=self.compiled)
 
@@ -173,21 +173,24 @@ class SubsetScorer:
                 f"(n_samples={len(self._y)})."
             )
 
-    def _check_accepted(self, X: Any, general: GeneralPath, table: Any) -> None:
+    def _check_accepted(self, X: Any, general: GeneralPath) -> None:
         """Try text and gaps on the model now: a search would quietly steer around them."""
         if self._numbers is not None and np.isfinite(self._numbers).all():
             return
         try:
-            general.score(table, self.splits[0])
+            general.try_cells()
         except (ValueError, TypeError) as error:
-            if self._numbers is not None:
-                self._refuse(X, ~np.isfinite(self._numbers), "NaN or infinity")
-            kinds = [dtype.kind for dtype in pd.DataFrame(X).infer_objects().dtypes]
-            columns = name_columns(X, np.flatnonzero(~np.isin(kinds, list("biuf"))))
-            raise type(error)(
-                f"The model failed on X, which has text in {columns}; estimator=None takes text. "
-                f"{error}"
-            ) from error
+            if self._numbers is None:
+                kinds = [dtype.kind for dtype in pd.DataFrame(X).infer_objects().dtypes]
+                columns = name_columns(X, np.flatnonzero(~np.isin(kinds, list("biuf"))))
+                raise type(error)(
+                    f"The model failed on X, which has text in {columns}; estimator=None takes "
+                    f"text. {error}"
+                ) from error
+            for word, found in (("infinity", np.isinf), ("NaN", np.isnan)):
+                if word in str(error):
+                    self._refuse(X, found(self._numbers), word)
+            raise
 
     def _refuse(self, X: Any, cells: np.ndarray, what: str) -> None:
         found = np.flatnonzero(cells.any(axis=0))

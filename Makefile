@@ -1,0 +1,34 @@
+# Each target sets up .venv first. To use the active environment instead, add ACTIVE=1.
+PYTHON ?= python3
+
+ifdef ACTIVE
+RUN := python -m
+else
+RUN := .venv/bin/python -m
+INSTALLED := .venv/installed
+endif
+
+# numba does not notice an edit to a function that a cached one calls, so key its cache on them all.
+SOURCE := $(shell find fslab -name '*.py' | sort | xargs grep -lE 'numba|fslab.jit' | xargs cat | cksum | cut -d' ' -f1)
+export NUMBA_CACHE_DIR := $(CURDIR)/.cache/numba-$(SOURCE)
+
+.PHONY: reproduce test lab install
+
+reproduce: install
+	$(RUN) fslab reproduce $(ARGS)
+
+test: install
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) pytest --nbval -n 2 --dist loadfile tests notebooks
+
+lab: install
+	$(RUN) jupyterlab notebooks
+
+install: $(INSTALLED)
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(RUN) pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

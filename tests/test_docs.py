@@ -1,0 +1,36 @@
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from fslab.cli import _parser
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "__main__"})
+
+
+def test_commands_parse():
+    lines = [
+        line for page in PAGES for text in blocks(page, "(?:sh|text)") for line in text.split("\n")
+    ]
+    commands = [found[1] for line in lines if (found := re.match(r"(?:\S*/)?fslab (\w+ .*)", line))]
+    assert commands
+    for command in commands:
+        assert _parser().parse_args(shlex.split(command, comments=True)).run
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -1,0 +1,65 @@
+"""Each of these needs a fresh process, since numba and NumPy read their settings on import."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from sklearn.neighbors import KNeighborsClassifier
+
+from fslab import TMKMCRIGWO, WrapperSelector, load_dataset
+from fslab.searches import IGWO, SEARCHES
+
+NO_VECTORS = {
+    "NUMBA_CPU_NAME": "generic",
+    "NUMBA_CPU_FEATURES": "",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V3 X86_V4 AVX512_ICL AVX512_SPR",
+}
+
+
+def python(script, **settings):
+    command, folder = [sys.executable, "-c", script], Path(__file__).parent
+    return subprocess.check_output(command, cwd=folder, env=os.environ | settings, text=True)
+
+
+def results(n_jobs=None):
+    """Every search's record of subsets and scores, to the last bit."""
+    fits = [
+        WrapperSelector(search=name, max_evaluations=150, random_state=0, n_jobs=n_jobs)
+        for name in SEARCHES
+    ]
+    fits = [fit.fit(*load_dataset("automobile")) for fit in fits]
+    manhattan = WrapperSelector(KNeighborsClassifier(9, weights="distance", p=1), random_state=0)
+    chain = TMKMCRIGWO(0, search=IGWO(10, 10), n_jobs=n_jobs).fit(*load_dataset("srbct"))
+    fits += [manhattan.fit(*load_dataset("sonar")), chain.wrapper_]
+    return repr([fit.tradeoff_.to_numpy().tolist() for fit in fits] + chain.candidates_.tolist())
+
+
+def test_same_seed_same_result_without_vectors_and_with_two_jobs():
+    script = "import test_portability; print(test_portability.results(n_jobs=2))"
+    assert python(script, **NO_VECTORS).strip() == results()
+
+
+def test_kernels_compile_once_per_machine():
+    results()
+    script = (
+        "import test_portability; from numba.core import event\n"
+        "with event.install_recorder('numba:compile') as compiled: test_portability.results()\n"
+        "print({item.data['dispatcher'].py_func.__name__ for _, item in compiled.buffer})"
+    )
+    assert python(script).strip() == "set()"
+
+
+def test_works_with_no_writable_cache(tmp_path):
+    (tmp_path / "file").touch()  # not even root can make a folder under a file
+    script = (
+        "import fslab; from fslab import WrapperSelector; from fslab.filters import fisher\n"
+        "print(fslab.fisher_score([[0], [2], [4], [6]], [0, 0, 1, 1]),"
+        " fisher._sums_of_squares.stats.cache_path)"
+    )
+    printed = python(
+        script,
+        NUMBA_CACHE_DIR=str(tmp_path / "file" / "cache"),
+        NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator",
+    )
+    assert printed.split() == ["[4.]", "None"]
