@@ -100,8 +100,7 @@ def held_out(name, seed, method):
 def compare_held_out(names):
     remembered, rows = Memory(".cache/selection", verbose=0).cache(held_out), []
     for name in tqdm(names):
-        X, y = problem(name, 0)
-        for seed in range(3 if max(X.shape) > 2000 else 10):
+        for seed in range(3 if max(problem(name, 0)[0].shape) > 2000 else 10):
             for method in selectors(*problem("wine", 0), 0):
                 rows.append((held_out if method == "fslab" else remembered)(name, seed, method))
     means = pd.DataFrame(rows).groupby(["dataset", "method"], sort=False).mean()

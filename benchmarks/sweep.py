@@ -53,7 +53,8 @@ KNN_CELLS = [
 ]  # fmt: skip
 SVM_CELLS = [
     (50, 10, {}), (200, 60, {}), (200, 60, {"scaler": "standard"}), (100, 50_000, {}),
-    (1000, 24, {"signal": 3}), (1000, 24, {"signal": 0.3, "C": 32}), (1000, 24, {"kernel": "linear"}),
+    (1000, 24, {"signal": 3}), (1000, 24, {"signal": 0.3, "C": 32}),
+    (1000, 24, {"kernel": "linear"}),
     (1000, 24, {"kind": "binary", "scaler": "min-max"}), (1000, 24, {"kind": "duplicates"}),
     (2600, 16, {"classes": 26}), (5000, 20, {}), (20_000, 20, {"signal": 1.5}),
 ]  # fmt: skip

@@ -6,7 +6,7 @@ import numpy as np
 
 from fslab.filters.greedy import mrmr_order
 from fslab.filters.nca import nca_weights
-from fslab.filters.relieff import relieff_scores
+from fslab.filters.relieff import best_first, relieff_scores
 from fslab.filters.trees import tree_importances
 
 MAX_ROWS = 2000
@@ -21,11 +21,7 @@ def consensus(*orders: np.ndarray) -> np.ndarray:
     merit = np.zeros(len(orders[0]))
     for order in orders:
         merit[order] += 1 / (3 + np.arange(len(order)))
-    return _best_first(merit)
-
-
-def _best_first(merit: np.ndarray) -> np.ndarray:
-    return np.argsort(-merit, kind="stable")
+    return best_first(merit)
 
 
 class Rankings:
@@ -65,20 +61,20 @@ class Rankings:
 
     @cached_property
     def _relieff(self) -> np.ndarray:
-        return _best_first(relieff_scores(self._X, self._labels))
+        return best_first(relieff_scores(self._X, self._labels))
 
     @cached_property
     def _trees(self) -> np.ndarray:
         columns = np.ascontiguousarray(self._X.T)
         n_trees = 100 if len(columns) < 200 else 500
-        return _best_first(tree_importances(columns, self._labels, n_trees, self._rng))
+        return best_first(tree_importances(columns, self._labels, n_trees, self._rng))
 
     @cached_property
     def _nca(self) -> np.ndarray:
         """The one that finds columns which only work together."""
         order = consensus(self._relieff, self._trees)
         top = order[:NCA_COLUMNS]
-        top[:] = top[_best_first(nca_weights(self._X[:, top], self._labels, self._rng))]
+        top[:] = top[best_first(nca_weights(self._X[:, top], self._labels, self._rng))]
         return order
 
 

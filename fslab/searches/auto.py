@@ -16,6 +16,7 @@ from fslab.searches.base import Search
 from fslab.searches.blind import Exhaustive, has_at_most
 
 LONGEST_PREFIX = 128  # beyond which only the whole table is tried
+QUEUE_LENGTH = 50_000
 
 
 class Auto(Search):
@@ -38,7 +39,7 @@ class Auto(Search):
         limits, thorough = objective.limits, objective.max_evaluations < inf
         budget = objective.max_evaluations if thorough else objective.affordable
         if has_at_most(limits, budget):
-            return Exhaustive().run(objective, rng)
+            return Exhaustive(int(budget)).run(objective, rng)
         blend, joint = _orders(objective)
         starts = np.array(
             [limits.fill(order, size) for size in _sizes(limits) for order in (blend, joint)]
@@ -89,6 +90,8 @@ def _best_first(
         if mask.tobytes() in expanded:
             continue
         expanded.add(mask.tobytes())
+        if len(queue) > 2 * QUEUE_LENGTH:
+            queue = heapq.nsmallest(QUEUE_LENGTH, queue)
         objective.note()
         for flips in _moves(objective.limits, mask, candidates):
             flips = (
