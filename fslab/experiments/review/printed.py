@@ -9,6 +9,7 @@ from scipy.stats import binom
 
 from fslab.datasets import MANIFEST, as_numbers, load_dataset
 from fslab.experiments.protocols import paper_a, paper_b
+from fslab.experiments.review.readings import GRIDS
 from fslab.experiments.study import Row, Run, Study, grid
 from fslab.experiments.tables import PAPER_A_TABLES, published
 
@@ -104,9 +105,10 @@ def glass_study(seed: int = 0) -> Study:
     """Every subset of glass under paper B's protocol, without and with the row's number."""
     X, y = load_dataset("glass")
     data = {"glass_with_row_number": (X.assign(row=np.arange(len(X))), y)}
-    return Study("glass", best_of_all, grid(["glass", *data], ["exhaustive"], RUNS, seed), {}, data)
+    return Study("glass", best_of_all, grid(["glass", *data], GRIDS, 5, seed), {}, data)
 
 
 def best_of_all(X: pd.DataFrame, y: pd.Series, run: Run) -> Row:
-    chain = paper_b.fit(X, y, run, paper_b.selector("gwo", search="exhaustive"))
+    chain = paper_b.selector("gwo", search="exhaustive", **GRIDS[run.method])
+    paper_b.fit(X, y, run, chain)
     return {"accuracy": chain.cv_score_, "evaluations": chain.n_evaluations_}

@@ -15,7 +15,10 @@ import pandas as pd
 from sklearn.preprocessing import MinMaxScaler
 
 from fslab.experiments.protocols import paper_a, paper_b
+from fslab.experiments.review.rules import in_front
+from fslab.experiments.review.statistics import against
 from fslab.experiments.study import Row, Run, Study, grid
+from fslab.experiments.tables import paper_b_measures
 from fslab.searches import IGWO, wolves
 
 
@@ -92,6 +95,10 @@ FORMS: dict[str, Any] = {
     "falling weight": FallingWeight,
     "heavy weight": HeavyWeight,
 }
+GRIDS: dict[str, Any] = {
+    "our grid": {},
+    "wider grid": {"C_grid": (1, 8, 32, 128), "gamma_grid": (0.25, 1, 4, 16, 64)},
+}
 CONTENDERS = ["hbgepso", "epso", "hbepsog"]
 BREEDERS = ["hbgepso", "bga", "hbepsog"]
 
@@ -105,6 +112,30 @@ def igwo_run(X: pd.DataFrame, y: pd.Series, run: Run) -> Row:
     return _run_of_b(X, y, replace(run, method="igwo"), search=(CHANGES | FORMS)[run.method]())
 
 
+def effects(results: pd.DataFrame, variants: Sequence[str]) -> pd.DataFrame:
+    """The mean ACC and LEN of `variants`, and their leads over the first of them."""
+    measures, parts = paper_b_measures(results), {}
+    for name, lower_is_better in {"ACC": False, "LEN": True}.items():
+        table = measures[name][list(variants)]
+        # The test is of the first against the others, so its direction is turned round.
+        tests = against(table, variants[0], higher_is_better=lower_is_better)
+        parts[name] = table.mean().to_frame("mean").join(tests[["lead", "effect", "holm"]])
+    return pd.concat(parts, axis=1)
+
+
+def wins(results: pd.DataFrame, rivals: pd.DataFrame) -> pd.DataFrame:
+    """On how many datasets each of `FORMS` is alone in front of all the methods in `rivals`."""
+    own, others = paper_b_measures(results), paper_b_measures(rivals)
+    counts = {
+        words: {
+            form: in_front(others[name].join(own[name][form]), form, name == "ACC").sum()
+            for form in FORMS
+        }
+        for name, words in {"ACC": "most accurate", "LEN": "shortest"}.items()
+    }
+    return pd.DataFrame(counts)
+
+
 def candidates_study(
     datasets: Sequence[str], counts: Sequence[int], runs: int, seed: int = 0
 ) -> Study:
@@ -116,6 +147,15 @@ def candidates_study(
 def candidates_run(X: pd.DataFrame, y: pd.Series, run: Run) -> Row:
     method, k = run.method.split(" K=")
     return _run_of_b(X, y, replace(run, method=method), n_candidates=k if k == "auto" else int(k))
+
+
+def grid_study(datasets: Sequence[str], runs: int, seed: int = 0) -> Study:
+    """The chain, with its SVM tuned on each of `GRIDS`."""
+    return Study("grids", grid_run, grid(datasets, GRIDS, runs, seed))
+
+
+def grid_run(X: pd.DataFrame, y: pd.Series, run: Run) -> Row:
+    return _run_of_b(X, y, replace(run, method="tmkmcrigwo"), **GRIDS[run.method])
 
 
 def _run_of_b(X: pd.DataFrame, y: pd.Series, run: Run, **options: Any) -> Row:
