@@ -31,13 +31,18 @@ def with_average(table: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([table, table.mean().to_frame("average").T])
 
 
-def standing(table: pd.DataFrame, method: str, higher_is_better: bool) -> pd.DataFrame:
-    """On how many datasets `method` is ahead of, level with and behind each rival, and all."""
+def leads(table: pd.DataFrame, method: str, higher_is_better: bool) -> pd.DataFrame:
+    """By how much `method` is better than each rival, and than the best; NaN if it was not run."""
     merits = table.round(9) * (1 if higher_is_better else -1)  # sums differ in their last bits
     rivals = merits.drop(columns=method, errors="ignore")
     rivals["best rival"] = rivals.max(axis=1)
-    leads = rivals.rsub(merits.get(method, np.nan), axis=0)  # no counts, if it was left out
-    counts = {"ahead": leads > 0, "level": leads == 0, "behind": leads < 0}
+    return rivals.rsub(merits.get(method, np.nan), axis=0)
+
+
+def standing(table: pd.DataFrame, method: str, higher_is_better: bool) -> pd.DataFrame:
+    """On how many datasets `method` is ahead of, level with and behind each rival, and all."""
+    lead = leads(table, method, higher_is_better)
+    counts = {"ahead": lead > 0, "level": lead == 0, "behind": lead < 0}
     return pd.DataFrame({name: cells.sum() for name, cells in counts.items()}).T
 
 
