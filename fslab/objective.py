@@ -1,5 +1,6 @@
 """What a search minimises, and all its bookkeeping: the memo, the budget, the best so far."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import islice
@@ -8,6 +9,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from fslab.limits import Limits
 
@@ -149,16 +151,23 @@ class Objective:
             if self.best_by_size:
                 size = min(self.best_by_size, key=lambda size: abs(size - self.limits.largest))
                 mask = self.limits.units(self.columns_of(self.best_by_size[size]))
+            if not self.limits.allows(mask):
+                warnings.warn(
+                    "The search stopped before it reached an allowed size, so the result is an "
+                    "arbitrary one of that size. Raise the caps, or choose another search.",
+                    ConvergenceWarning,
+                    stacklevel=3,
+                )
             self.deadline = inf
             self(mask[None])
         self.note()
 
-    def _evaluate(self, columns: np.ndarray, keys: list[bytes], allowed: bool) -> None:
+    def _evaluate(self, columns: np.ndarray, keys: list[bytes], repaired: bool) -> None:
         done = 0
         while done < len(keys):
             self.checkpoint()
             # Until there is an answer, the last evaluation is held back for `finish`.
-            room = self.max_evaluations - self.n_evaluations - (not allowed and self.best is None)
+            room = self.max_evaluations - self.n_evaluations - (not repaired and self.best is None)
             if room <= 0:
                 raise StopSearch
             stop, started = done + int(min(self._batch, room)), perf_counter()

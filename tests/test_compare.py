@@ -6,7 +6,6 @@ import pytest
 from joblib import parallel_config
 from sklearn.base import BaseEstimator
 from sklearn.datasets import make_classification
-from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.feature_selection import (
     RFECV,
@@ -22,7 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from fslab import WrapperSelector, compare
+from fslab import ReliefF, WrapperSelector, compare
 from fslab.evaluation import progress
 from fslab.evaluation.comparison import stability
 from fslab.evaluation.plots import png
@@ -40,9 +39,7 @@ def test_scores_equal_scikit_learns():
         assert list(result.runs.query("selector == @name")["score"]) == list(expected)
         row = result.summary.set_index("selector").loc[name]
         assert [row.score, row.score_std] == pytest.approx([expected.mean(), expected.std(ddof=1)])
-        assert row.dummy_score == pytest.approx(
-            cross_val_score(DummyClassifier(), X, Y, cv=cv).mean()
-        )
+        assert row.dummy_score == pytest.approx(np.bincount(Y).max() / len(Y))
     masks = [SelectKBest(k=2).fit(X[a], Y[a]).get_support() for a, _ in cv.split(X, Y)]
     assert list(result.frequency.query("selector == 'best'").frequency) == list(np.mean(masks, 0))
     assert result.runs["selected"][0] == tuple(np.flatnonzero(masks[0]))
@@ -185,3 +182,19 @@ def test_plots_show_names_as_they_are():
     for figure in (result.plot_scores(), result.plot_frequency()):
         assert png(figure, dpi=20).startswith(b"\x89PNG")
         assert broken in [label.get_text() for label in figure.axes[0].get_yticklabels()]
+
+
+def test_the_baseline_is_not_below_chance_with_few_groups():
+    groups = np.arange(120) // 20
+    X = np.random.default_rng(0).normal(size=(120, 2))
+    result = compare({"F": SelectKBest(k=1)}, {"noise": (X, groups % 2, groups)}, cv=6)
+    assert set(result.summary["dummy_score"]) == {0.5}
+
+
+@pytest.mark.parametrize(
+    "y", [pd.Series(np.arange(400) % 40, dtype="category"), np.repeat(np.arange(12) * 10, 5)]
+)
+def test_classes_stay_classes_in_every_fold(y):
+    X = np.random.default_rng(0).normal(size=(len(y), 2)) + np.outer(np.asarray(y), [0, 100])
+    summary = compare({"relief": ReliefF(k=1)}, {"many": (X, y)}).summary
+    assert (summary["metric"][0], summary["score"][0]) == ("accuracy", 1)

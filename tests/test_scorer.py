@@ -22,7 +22,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from fslab import SubsetScorer
 from fslab.scoring import knn, metrics
-from fslab.scoring.models import default_model, is_regression_target
+from fslab.scoring.models import TableEncoder, default_model, is_regression_target
 
 BRIER = "neg_brier_score"
 
@@ -234,6 +234,13 @@ def test_default_model_equals_a_hand_built_pipeline_on_text_and_gaps():
     assert_agrees(make_pipeline(encode, nearest()), X, y, masks, compiled=False)
 
 
+def test_rare_and_unseen_categories_share_an_indicator():
+    common = [f"c{number:02}" for number in range(31)]
+    encoder = TableEncoder().fit(pd.DataFrame({"word": [*common, "rare", "rarer", *common]}))
+    encoded = encoder.transform(pd.DataFrame({"word": ["c03", "rare", "unseen"]}))
+    assert encoded.tolist() == np.eye(32)[[3, 31, 31]].tolist()
+
+
 def test_default_model_takes_dates_flags_and_empty_columns():
     X, y, _ = problem(d=1)
     days = pd.to_datetime("2020-01-01", utc=True) + pd.to_timedelta(X[:, 0], unit="D")
@@ -299,6 +306,9 @@ def test_gaps_are_not_blamed_for_a_metric_that_fails():
         (lambda X, y: SubsetScorer(None, X, np.where(y, y, np.nan)), "y contains NaN"),
         (lambda X, y: SubsetScorer(None, X, y, scoring="acuracy"), "acuracy"),
         (lambda X, y: SubsetScorer(None, X, y, cv=[([0, 1, 999], [2])]), "positions of rows"),
+        (lambda X, y: SubsetScorer(None, np.sign(X) * 1.7e308, y), "beyond 1e.150 in columns 0"),
+        (lambda X, y: SubsetScorer(None, X, y, groups=np.where(y, y, None)), "groups have gaps"),
+        (lambda X, y: SubsetScorer(None, X, X[:, 0].astype(str)), "a class of its own"),
         (lambda X, y: SubsetScorer(None, csr_array(X), y), "Sparse"),
         (lambda X, y: SubsetScorer(None, X, y)(np.ones((2, 7), bool)), r"shape \(m, 8\)"),
         (lambda X, y: SubsetScorer(None, X, y)(np.arange(8)), "booleans"),

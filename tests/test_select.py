@@ -80,6 +80,7 @@ def test_ordinary_columns_stay(name, values):
         ("subject#", SUBJECT * 7),
         ("farm_id", SUBJECT * 7),
         ("who", SUBJECT),
+        ("pt", 10_000 + 137 * SUBJECT),
         ("who", [f"P-{s:03}" for s in SUBJECT]),
         ("who", ["x" * (s + 1) for s in SUBJECT]),
         ("name", [f"phon_R01_S{i // 4:02}_{i % 4}" for i in ROW]),
@@ -92,6 +93,12 @@ def test_a_repeating_identifier_becomes_the_groups(name, values):
     assert found.grouped_by == name and name in found.set_aside
     assert same_partition(found.groups, SUBJECT)
     assert screened(name, values, groups=False).groups is None
+
+
+def test_an_unnamed_subject_is_found_in_regression_but_a_dose_is_not():
+    weights = pd.Series(RNG.normal(size=N)[SUBJECT] + 0.1 * RNG.normal(size=N))
+    assert screened("rat", SUBJECT, weights, classify=False).grouped_by == "rat"
+    assert screened("dose", SUBJECT, weights + SUBJECT, classify=False).grouped_by is None
 
 
 def test_the_patient_comes_before_the_visit_and_gaps_stand_alone():

@@ -1,4 +1,5 @@
 import pickle
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -85,6 +86,7 @@ def test_every_scored_subset_of_a_wide_table_meets_the_cap(name, scored):
     assert 1 <= np.sum(scored, axis=1).min() <= np.sum(scored, axis=1).max() <= 4
 
 
+@pytest.mark.filterwarnings("ignore:The search stopped")
 @given(
     name=st.sampled_from(list(SEARCHES)),
     size=st.integers(3, 9),
@@ -120,7 +122,7 @@ def test_no_choice_to_make(name):
 
 
 def test_too_large_a_size_is_clipped_with_a_warning():
-    with pytest.warns(UserWarning, match="keeping all"):
+    with pytest.warns(UserWarning, match="using all"):
         assert WrapperSelector(n_features=99).fit(*table()).support_.all()
 
 
@@ -226,6 +228,8 @@ def test_jobs_do_not_change_the_general_path(monkeypatch):
     [
         ({"search": "psoo"}, "Unknown search 'psoo'.*epso"),
         ({"search": HBGEPSO(n_agents=0)}, "n_agents"),
+        ({"search": SEARCHES["forward"](patience=0)}, "patience"),
+        ({"search": SEARCHES["auto"](column_cost=-1)}, "column_cost"),
         ({"keep": ["x99"]}, "not a column"),
         ({"keep": [0, 1, 2], "max_features": 2}, "No subset"),
         ({"feature_groups": [[0, 1], [1, 2]]}, "only one"),
@@ -240,3 +244,66 @@ def test_jobs_do_not_change_the_general_path(monkeypatch):
 def test_bad_settings_get_a_clear_error(settings, message):
     with pytest.raises(ValueError, match=message):
         WrapperSelector(**settings).fit(*table())
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.date_range("2020", periods=90),
+        pd.Categorical(list("abc") * 30),
+        pd.array([1.5, None, 2] * 30, dtype="Float64"),
+    ],
+)
+def test_whatever_fits_also_transforms_into_the_default_model(column):
+    X, y = table(d=3)
+    X = X.assign(odd=column, flag=X.x0 > 0, word=["a", None] * 45)
+    assert (
+        WrapperSelector(n_features=2).fit_transform(X, y).tolist()
+        == X[["x1", "x2"]].to_numpy().tolist()
+    )
+    pipeline = Pipeline([("select", WrapperSelector(keep=list(X))), ("model", default_model())])
+    assert list(pipeline.fit(X, y).predict(X)) == list(default_model().fit(X, y).predict(X))
+
+
+@pytest.mark.parametrize(
+    "disguise",
+    [
+        lambda x: x.map(Decimal),
+        lambda x: x.astype(str),
+        lambda x: x.astype(object).where(x.index > 1, pd.NA),
+        lambda x: x * 1e-18,
+    ],
+)
+@pytest.mark.parametrize("with_text", [False, True])
+def test_numbers_in_disguise_are_still_numbers(disguise, with_text):
+    X, y = table(200, 4)
+    X, selector = (
+        X.assign(x3=list("abcd") * 50 if with_text else X.x3),
+        WrapperSelector(random_state=0),
+    )
+    plain, disguised = (clone(selector).fit(X.assign(x2=x2), y) for x2 in (X.x2, disguise(X.x2)))
+    assert disguised.support_[2] and disguised.cv_score_ == pytest.approx(plain.cv_score_, abs=0.01)
+
+
+def test_a_bare_error_function_is_freed_of_units_too():
+    X, _ = table()
+
+    def error(model, X, y):
+        return -np.mean((model.predict(X) - y) ** 2)
+
+    fits = [
+        WrapperSelector(Ridge(), "forward", 2, scoring, random_state=0).fit(X, 1e-3 * (X.x0 + X.x1))
+        for scoring in (error, "neg_mean_squared_error")
+    ]
+    assert fits[0].fitness_ == pytest.approx(fits[1].fitness_)
+
+
+def test_a_search_cut_short_of_the_size_limit_says_so():
+    with pytest.warns(UserWarning, match="before it reached an allowed size"):
+        WrapperSelector(search="backward", max_features=2, max_evaluations=5).fit(*table())
+
+
+def test_names_come_before_positions_and_groups_may_be_a_generator():
+    X, y = table(d=4)
+    selector = WrapperSelector(keep=[1], feature_groups=iter([[1, 4]]), n_features=2)
+    assert list(selector.fit(X.set_axis([1, 2, 3, 4], axis=1), y).support_) == [1, 0, 0, 1]

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from fslab.scoring.models import TableEncoder
+from fslab.scoring.models import TableEncoder, is_regression_target
 from fslab.scoring.splits import make_splits
 from fslab.selectors.wrapper import WrapperSelector
 
@@ -23,6 +23,11 @@ def choose_columns(
     selector = seeded(selector, seed)
     if not _takes(selector, X):
         X = _as_numbers(X)
+    # A fold's values alone can make classes look like measurements, and the reverse.
+    if classify and is_regression_target(y):
+        y = pd.Series(y, X.index, dtype="category")
+    if isinstance(selector, WrapperSelector) and selector.estimator is None and not classify:
+        selector.scoring = selector.scoring or "neg_mean_squared_error"
     extra = {}
     if groups is not None:
         if has_fit_parameter(selector, "groups"):

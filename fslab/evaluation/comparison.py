@@ -16,7 +16,8 @@ from sklearn.utils import check_consistent_length
 
 from fslab.evaluation.adapters import choose_columns, divides, seeded
 from fslab.evaluation.progress import progress
-from fslab.scoring.models import default_model, is_regression_target
+from fslab.scoring.models import default_model
+from fslab.scoring.scorer import classifies
 from fslab.scoring.splits import make_splits
 
 if TYPE_CHECKING:
@@ -159,6 +160,7 @@ def _prepare(name: str, data: tuple, estimator: Any, scoring: Any) -> Dataset:
     X = X.set_axis([str(column) for column in names], axis=1)
     if not X.columns.is_unique:
         raise ValueError(f"Dataset {name!r} has several columns with the same name.")
+    classify = classifies(estimator, y, scoring)
     y = np.asarray(y)
     y = y.ravel() if y.shape[1:] == (1,) else y
     if y.ndim != 1 or pd.isna(y).any() or len(pd.unique(y)) < 2:
@@ -168,7 +170,7 @@ def _prepare(name: str, data: tuple, estimator: Any, scoring: Any) -> Dataset:
         groups = pd.factorize(np.asarray(groups))[0]
         if (groups < 0).any():
             raise ValueError(f"The groups of {name!r} have gaps. Give every row a group.")
-    model = default_model(is_regression_target(y)) if estimator is None else estimator
+    model = default_model(not classify) if estimator is None else estimator
     scoring = default_metric(y, is_classifier(model)) if scoring is None else scoring
     get_scorer(scoring)  # refuse an unknown name before any work
     return Dataset(X, y, groups, names, model, scoring)
@@ -202,13 +204,17 @@ def _run(
             mask = choose_columns(selector, X.iloc[train], y[train], inner, classify, seed)
         seconds = time.perf_counter() - start
 
-        def held_out(judge: Any, columns: pd.DataFrame) -> float:
-            judge = seeded(judge, seed).fit(columns.iloc[train], y[train])
+        def held_out(judge: Any, columns: pd.DataFrame, rows: Any = train) -> float:
+            judge = seeded(judge, seed).fit(columns.iloc[rows], y[rows])
             with warnings.catch_warnings():  # a rare class cannot be in every test fold
                 warnings.filterwarnings("ignore", "y_pred contains classes|A single label was")
                 return float(get_scorer(scoring)(judge, columns.iloc[test], y[test]))
 
-        dummy = held_out(DummyClassifier() if classify else DummyRegressor(), X.iloc[:, :1])
+        if classify:
+            # The whole table's majority: with few groups, a training fold's is the test's minority.
+            dummy = held_out(DummyClassifier(), X.iloc[:, :1], slice(None))
+        else:
+            dummy = held_out(DummyRegressor(), X.iloc[:, :1])
         score = held_out(model, X.loc[:, mask]) if mask.any() else dummy
     except Exception as error:
         error.add_note(f"While running {key['selector']!r} on {key['dataset']!r}.")

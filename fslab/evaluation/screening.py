@@ -44,7 +44,7 @@ def screen(
     for name in _worth_a_look(X):
         if name in keep or name == groups:
             continue
-        reason, ids = _examine(X[name], labels)
+        reason, ids = _examine(X[name], y, classify)
         if reason:
             aside[name] = reason
         if ids is not None:
@@ -92,7 +92,9 @@ def _worth_a_look(X: pd.DataFrame) -> list[str]:
     return [name for name in X.columns if name not in measured]
 
 
-def _examine(column: pd.Series, labels: pd.Series | None) -> tuple[str | None, pd.Series | None]:
+def _examine(
+    column: pd.Series, y: pd.Series, classify: bool
+) -> tuple[str | None, pd.Series | None]:
     """Why the column is no feature, if it is none; and the groups that it shows, if any."""
     present = column.dropna()
     levels = pd.Series(present.unique())
@@ -105,14 +107,16 @@ def _examine(column: pd.Series, labels: pd.Series | None) -> tuple[str | None, p
     if _are_dates(str(column.name), levels, text):
         return "dates", None
     if k == n and (rank or (text and n >= MANY_GROUPS)):
-        return "identifier" if rank else "identifier or free text", _stems(column, labels)
+        return "identifier" if rank else "identifier or free text", _stems(
+            column, y if classify else None
+        )
     if not text and k == n and _is_serial(present.to_numpy()):
         return "row number or identifier", None
     # Subjects 1 to 4 are people, while maths, art and music are categories.
     numbered = not text or levels.str.contains(r"\d").all()
     least = MANY_GROUPS if rank < 2 else MIN_GROUPS if rank == 3 and numbered else SOME_GROUPS
     if least <= k < n:
-        if rank or _acts_as_identifier(present, levels, labels, text):
+        if rank or _acts_as_identifier(present, levels, y, classify, text):
             return "repeating identifier", column
         if text and k > max(20, n / 2):
             return "free text", None
@@ -133,23 +137,32 @@ def _is_serial(values: np.ndarray) -> bool:
 
 
 def _acts_as_identifier(
-    present: pd.Series, levels: pd.Series, labels: pd.Series | None, text: bool
+    present: pd.Series, levels: pd.Series, y: pd.Series, classify: bool, text: bool
 ) -> bool:
-    """For a column whose name says nothing: many serial codes, or one label for each value."""
+    """For a column whose name says nothing: many serial codes, or one target for each value."""
     if text and len(levels) >= 2 * MANY_GROUPS:
         prefixes = levels.str.extract(r"^(\D+)\d+$", expand=False)
         if prefixes.notna().all() and prefixes.nunique() == 1:
             return True
-    if labels is None or len(present) < 2 * len(levels):
+    if len(present) < 2 * len(levels):
         return False
-    if not text and np.ptp(levels.to_numpy()) + 1 != len(levels):
+    ordered = present.sort_values(kind="stable")
+    same = ordered.to_numpy()[1:] == ordered.to_numpy()[:-1]
+    target = y[ordered.index]
+    if classify:
+        steps = np.diff(pd.factorize(target)[0]) != 0
+        by_chance = 1 - (target.value_counts(normalize=True) ** 2).sum()
+    else:
+        steps, by_chance = np.diff(target.rank(pct=True)) ** 2, 2 * target.rank(pct=True).var()
+    if classify and by_chance * same.sum() < 8:  # so lopsided that agreement proves nothing
         return False
-    by_level = labels[present.index].groupby(present)
-    if by_level.nunique().max() > 1:
-        return False
-    # A measurement can decide the label too, but then by a threshold or two.
-    first = by_level.first().to_numpy()
-    return text or (first[1:] != first[:-1]).sum() > labels.nunique() + 1
+    if text:
+        return not steps[same].any()
+    # A measurement can decide the target too, but then smoothly, or by a threshold or two.
+    jumps = (
+        steps[~same].sum() > y.nunique() + 1 if classify else steps[~same].mean() > by_chance / 2
+    )
+    return bool(steps[same].mean() <= (0 if classify else by_chance / 10) and jumps)
 
 
 def _stems(names: pd.Series, labels: pd.Series | None) -> pd.Series | None:

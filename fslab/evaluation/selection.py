@@ -1,5 +1,6 @@
 """From a file to a few columns and a held-out score: what `fslab select` and the notebook run."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -175,6 +176,9 @@ def select(
             f"A held-out score needs {MIN_GROUPS} groups or more. See --groups and --no-groups."
         )
     X = X.drop(columns=list(screening.set_aside))
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))  # even if digits
+    if classify:
+        _check_class_sizes(y, scoring, folds)
     labels = _labels(y, scoring, screening.notes) if classify else y
 
     selector = WrapperSelector(
@@ -232,6 +236,18 @@ def _labels(y: pd.Series, scoring: str | None, notes: list[str]) -> pd.Series:
     positive = 1 if set(y) == {0, 1} else y.value_counts(sort=False).idxmin()
     notes.append(f"For {scoring}, the positive class is {listing([positive])}.")
     return (y == positive).astype(int)
+
+
+def _check_class_sizes(y: pd.Series, scoring: str | None, folds: int) -> None:
+    """A metric of probabilities needs each class in every outer fold, and in every inner one."""
+    if not (scoring or "").startswith(("roc_auc", "neg_log", "neg_brier", "average_prec", "d2_")):
+        return
+    counts, needed = y.value_counts(), max(folds, math.ceil(5 * folds / (folds - 1)))
+    if len(rare := counts[counts < needed]):
+        raise ValueError(
+            f"{scoring} needs {needed} rows of each class, and {listing(rare.index)} has fewer. "
+            "Try --scoring balanced_accuracy."
+        )
 
 
 def _feature(name: str, table: Table) -> str:

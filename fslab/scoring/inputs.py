@@ -1,11 +1,17 @@
 """Checks on a scorer's table and target, with errors that name the column at fault."""
 
+from datetime import date, timedelta
+from numbers import Number
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype, is_object_dtype
 from scipy.sparse import issparse
 from sklearn.utils import check_array, column_or_1d
+
+MAX_CATEGORIES = 32
+_KINDS = dict.fromkeys("biuf", "number") | dict.fromkeys("mM", "time")
 
 
 def check_table(X: Any) -> Any:
@@ -29,7 +35,7 @@ def check_target(y: Any, classify: bool) -> tuple[np.ndarray, np.ndarray | None,
     if pd.isna(y).any() or (y.dtype.kind == "f" and np.isinf(y).any()):
         raise ValueError("y contains NaN or infinity: drop the rows that have no target.")
     if not classify:
-        return y, None, y.astype(float)
+        return y.astype(float), None, y.astype(float)
     if y.dtype.kind == "f" and (y % 1).any():
         raise ValueError("Unknown label type: y is continuous, and a classifier needs classes.")
     try:
@@ -41,14 +47,41 @@ def check_target(y: Any, classify: bool) -> tuple[np.ndarray, np.ndarray | None,
     return y, classes, labels.astype(float)
 
 
+def column_kinds(table: pd.DataFrame) -> np.ndarray:
+    """Each column is a "number", "time" or "text". One of objects is judged by its cells."""
+    kinds = np.array([_KINDS.get(dtype.kind, "text") for dtype in table.dtypes], dtype="U6")
+    loose = [
+        is_object_dtype(dtype) or isinstance(dtype, pd.StringDtype)
+        for dtype in table.dtypes[kinds == "text"]
+    ]
+    positions = np.flatnonzero(kinds == "text")[np.array(loose, bool)]
+    for position, cells in zip(positions, table.iloc[:, positions].to_numpy(object).T, strict=True):
+        levels = (
+            pd.factorize(cells)[1] if infer_dtype(cells) == "string" else cells[pd.notna(cells)]
+        )
+        if all(isinstance(level, Number | np.bool_) for level in levels):
+            kinds[position] = "number"
+        elif all(isinstance(level, date | timedelta) for level in levels):
+            kinds[position] = "time"
+        elif len(levels) > MAX_CATEGORIES and pd.notna(pd.to_numeric(levels, "coerce")).all():
+            kinds[position] = "number"  # saved as text; a few such values are taken for codes
+    return kinds
+
+
+def to_floats(table: pd.DataFrame) -> np.ndarray:
+    """Columns of the kind "number" as float64, with NaN for each gap."""
+    if all(dtype.kind in "biuf" for dtype in set(table.dtypes)):
+        return table.to_numpy(float, na_value=np.nan)
+    cells = table.to_numpy(object)
+    return np.where(pd.isna(cells), np.nan, cells).astype(float)
+
+
 def as_floats(X: Any) -> np.ndarray | None:
     """The table as float64, or None if it holds anything but numbers and gaps."""
     if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
         return np.asarray(X, dtype=float)
-    table = pd.DataFrame(X).infer_objects()
-    if any(dtype.kind not in "biuf" for dtype in table.dtypes):
-        return None
-    return table.to_numpy(float, na_value=np.nan)
+    table = pd.DataFrame(X)
+    return to_floats(table) if (column_kinds(table) == "number").all() else None
 
 
 def name_columns(X: Any, positions: np.ndarray) -> str:

@@ -1,7 +1,7 @@
 """The screen's working arrays, and the table's rows rounded to 16-bit coordinates in them."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -123,7 +123,7 @@ def _radius(
 
 @inline
 def _longest(squares: np.ndarray) -> float:
-    largest = 0  # as integers, which order alike, vectorise and keep a NaN
+    largest: Any = np.int64(0)  # as integers, which order alike, vectorise and keep a NaN
     for row in range(squares.size):
         largest = max(largest, np.float64(squares[row]).view(np.int64) & 0x7FFF_FFFF_FFFF_FFFF)
     return np.sqrt(np.int64(largest).view(np.float64))

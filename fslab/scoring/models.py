@@ -1,5 +1,6 @@
 """The default model, and how it reads a table with text columns and gaps."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +10,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.impute import SimpleImputer
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
+from sklearn.preprocessing import MinMaxScaler
 
-MAX_CATEGORIES = 32  # rarer ones share one indicator
+from fslab.scoring.inputs import MAX_CATEGORIES, column_kinds, to_floats
+
 MAX_NUMERIC_CLASSES = 30
 
 
@@ -32,6 +34,8 @@ def is_regression_target(y: Any) -> bool:
     few rows to each, unless they are numbered from 0 or 1 and evenly used.
     """
     column = pd.Series(y if isinstance(y, pd.Series) else np.asarray(y).ravel()).infer_objects()
+    if types.infer_dtype(column) == "decimal":
+        column = column.astype(float)
     if not types.is_numeric_dtype(column) or types.is_bool_dtype(column):
         return False
     values, counts = np.unique(column.dropna().to_numpy(float), return_counts=True)
@@ -45,42 +49,55 @@ def is_regression_target(y: Any) -> bool:
     return values.size > MAX_NUMERIC_CLASSES or bool(counts.mean() < 5)
 
 
-class TableEncoder(TransformerMixin, BaseEstimator):
-    """Numbers and dates as floats, with their gaps; text as indicators, where a gap is a category.
+def lift_tiny(numbers: np.ndarray) -> np.ndarray:
+    """For each column, a power of two that keeps scalers from taking tiny units for a constant."""
+    largest = np.fmax(np.fmax.reduce(numbers, axis=0), -np.fmin.reduce(numbers, axis=0))
+    exponents = np.frexp(largest)[1]
+    return np.ldexp(1.0, np.where(exponents < -10, -exponents.clip(-1000), 0))
 
+
+class TableEncoder(TransformerMixin, BaseEstimator):
+    """Numbers and times as floats, with their gaps; text as indicators, where a gap is a category.
+
+    Past `MAX_CATEGORIES`, the rarest categories and unseen ones share an indicator.
     `sources_` gives the input column behind each output column.
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        table = pd.DataFrame(X).infer_objects()
-        kinds = np.array([dtype.kind for dtype in table.dtypes])
-        self.numbers_ = np.flatnonzero(np.isin(kinds, list("biuf")))
-        self.times_ = np.flatnonzero(np.isin(kinds, list("mM")))
-        self.texts_ = np.flatnonzero(~np.isin(kinds, list("biufmM")))
-        self.encoders_ = [
-            OneHotEncoder(
-                handle_unknown="infrequent_if_exist",
-                max_categories=MAX_CATEGORIES,
-                sparse_output=False,
-            )
-            .set_output(transform="default")
-            .fit(_as_text(table, column))
-            for column in self.texts_
-        ]
-        widths = [len(encoder.get_feature_names_out()) for encoder in self.encoders_]
+        table = pd.DataFrame(X)
+        kinds = column_kinds(table)
+        self.numbers_, self.times_, self.texts_ = (
+            np.flatnonzero(kinds == kind) for kind in ("number", "time", "text")
+        )
+        self.factors_ = lift_tiny(to_floats(table.iloc[:, self.numbers_]))
+        self.categories_ = [_indicators(*column) for column in self._text_columns(table)]
+        widths = [max(categories.values()) + 1 for categories in self.categories_]
         self.sources_ = np.concatenate([self.numbers_, self.times_, self.texts_.repeat(widths)])
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        table = pd.DataFrame(X).infer_objects()
-        blocks = [table.iloc[:, self.numbers_].to_numpy(float, na_value=np.nan)]
+        table = pd.DataFrame(X)
+        blocks = [to_floats(table.iloc[:, self.numbers_]) * self.factors_]
         for column in self.times_:
-            times = table.iloc[:, column].dt.as_unit("us")
-            blocks.append(np.where(times.isna(), np.nan, times.array.asi8))
-        for column, encoder in zip(self.texts_, self.encoders_, strict=True):
-            blocks.append(encoder.transform(_as_text(table, column)))
+            times = table.iloc[:, column].infer_objects()
+            times = (times if times.dtype.kind == "m" else pd.to_datetime(times, utc=True)).array
+            blocks.append(np.where(times.isna(), np.nan, times.as_unit("us").asi8))
+        for (codes, levels), known in zip(self._text_columns(table), self.categories_, strict=True):
+            places = np.array([known.get(level, known.get(None, -1)) for level in levels])
+            blocks.append(places[codes, None] == np.arange(max(known.values()) + 1))
         return np.column_stack(blocks)
 
+    def _text_columns(self, table: pd.DataFrame) -> Iterator[tuple[np.ndarray, list[str]]]:
+        """Each text column as codes into its distinct values; a gap is the empty text."""
+        for cells in table.iloc[:, self.texts_].to_numpy(object).T:
+            codes, levels = pd.factorize(np.where(pd.isna(cells), "", cells).astype(str))
+            yield codes, levels.tolist()
 
-def _as_text(table: pd.DataFrame, column: Any) -> np.ndarray:
-    return table.iloc[:, [column]].astype("string").fillna("").to_numpy(object)
+
+def _indicators(codes: np.ndarray, levels: list[str]) -> dict[str | None, int]:
+    """Each category's indicator, where None stands for all the others."""
+    if len(levels) <= MAX_CATEGORIES:
+        return {level: place for place, level in enumerate(sorted(levels))}
+    common = np.argsort(-np.bincount(codes), kind="stable")[: MAX_CATEGORIES - 1]
+    kept = [*sorted(levels[code] for code in common), None]
+    return {level: place for place, level in enumerate(kept)}

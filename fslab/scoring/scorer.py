@@ -11,6 +11,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.exceptions import FitFailedWarning
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
@@ -18,13 +19,14 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from fslab.scoring import metrics
 from fslab.scoring.folds import make_folds
 from fslab.scoring.general import GeneralPath
-from fslab.scoring.inputs import as_floats, check_table, check_target, name_columns
+from fslab.scoring.inputs import as_floats, check_table, check_target, column_kinds, name_columns
 from fslab.scoring.knn import KnnKernel
-from fslab.scoring.models import TableEncoder, default_model, is_regression_target
+from fslab.scoring.models import TableEncoder, default_model, is_regression_target, lift_tiny
 from fslab.scoring.parallel import SharedWork, Work, carry_on
 from fslab.scoring.splits import make_splits
 from fslab.scoring.svm import SvmKernel
 
+LARGEST = 1e150  # squares overflow soon after, and the kernels count on distances being numbers
 MAX_OUTCOMES = 1 << 22  # held at once
 
 
@@ -64,6 +66,8 @@ class SubsetScorer:
             estimator = estimator[1:]
             if self._numbers is None:
                 self._numbers, self._sources = self.encoded()
+            elif ((factors := lift_tiny(self._numbers)) != 1).any():
+                self._numbers = self._numbers * factors
         imputes, scaler, model = _unpack(estimator)
         self.scoring, self._metric = scoring, _metric(model, scoring, self.classify)
         self._check_rows(model)
@@ -121,17 +125,23 @@ class SubsetScorer:
         return self._numbers, np.arange(self.n_features) if self._sources is None else self._sources
 
     def dummy_error(self) -> float | None:
-        """For a `neg_` scorer, the error of a model that ignores the columns; otherwise None."""
+        """If scores are negated errors, that of a model which ignores the columns; else None."""
         if isinstance(self.scoring, str):
             negated = self.scoring.startswith("neg_")
-        else:
+        elif hasattr(self.scoring, "_sign") or self.scoring is None or self.classify:
             negated = getattr(self.scoring, "_sign", 1) < 0
+        else:  # a bare function does not say; it is an error if a perfect model scores 0
+            perfect = self._score_one(LinearRegression(), self.targets)
+            negated = abs(perfect) < -1e-6 * self._score_one(DummyRegressor(), self.targets)
         if not negated:
             return None
         dummy = DummyClassifier() if self.classify else DummyRegressor()
-        path = self._general_path(dummy, np.zeros((len(self._y), 1)))
-        error = -path(np.ones((1, 1), bool), carry_on)[0].mean()
-        return float(error) if error > 0 else 1.0
+        error = -self._score_one(dummy, self.targets)
+        return error if error > 0 else 1.0
+
+    def _score_one(self, estimator: Any, column: np.ndarray) -> float:
+        path = self._general_path(estimator, column[:, None])
+        return float(path(np.ones((1, 1), bool), carry_on)[0].mean())
 
     def _general_path(self, estimator: Any, X: Any) -> GeneralPath:
         return GeneralPath(
@@ -144,8 +154,9 @@ class SubsetScorer:
         is_knn = KnnKernel.serves(model)
         if not is_knn and (self._metric == metrics.BRIER or not SvmKernel.serves(model)):
             return None
-        if not np.isfinite(self._numbers).all():
+        if not -LARGEST < self._numbers.min() <= self._numbers.max() < LARGEST:
             self._refuse(X, np.isinf(self._numbers), "infinity")
+            self._refuse(X, np.abs(self._numbers) >= LARGEST, f"values beyond {LARGEST:g}")
             if not imputes:
                 self._refuse(X, np.isnan(self._numbers), "NaN")
         labels = self.targets if self.classify else np.zeros(len(self.targets))
@@ -181,8 +192,7 @@ class SubsetScorer:
             general.try_cells()
         except (ValueError, TypeError) as error:
             if self._numbers is None:
-                kinds = [dtype.kind for dtype in pd.DataFrame(X).infer_objects().dtypes]
-                columns = name_columns(X, np.flatnonzero(~np.isin(kinds, list("biuf"))))
+                columns = name_columns(X, np.flatnonzero(column_kinds(pd.DataFrame(X)) != "number"))
                 raise type(error)(
                     f"The model failed on X, which has text in {columns}; estimator=None takes "
                     f"text. {error}"

@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import (
     GroupKFold,
     KFold,
@@ -12,7 +13,7 @@ from sklearn.model_selection import (
     StratifiedKFold,
     check_cv,
 )
-from sklearn.utils import check_consistent_length
+from sklearn.utils import check_consistent_length, column_or_1d
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -26,6 +27,10 @@ def make_splits(
     where there are too few rows or groups for it.
     """
     check_consistent_length(X, y, groups)
+    if groups is not None:
+        groups = pd.factorize(column_or_1d(np.asarray(groups)), sort=True)[0]
+        if (groups < 0).any():
+            raise ValueError("The groups have gaps. Give every row a group.")
     if cv is None or isinstance(cv, Integral):
         cv = _splitter(5 if cv is None else int(cv), y, groups, classify, random_state, shuffle)
     with warnings.catch_warnings():
@@ -48,8 +53,10 @@ def _splitter(
     if n_folds < 2:
         raise ValueError(f"cv must be at least 2 folds, not {n_folds}.")
     most = np.unique(y, return_counts=True)[1].max() if classify else len(y)
+    if most < 2 and len(y) > 3:
+        raise ValueError("Every row has a class of its own. If y is a measurement, pass numbers.")
     if groups is not None:
-        most = min(most, len(set(np.asarray(groups).tolist())))
+        most = min(most, groups.max() + 1)
     if most < 2:
         need = "rows" if groups is None else "rows or groups"
         raise ValueError(f"Too few {need} to cross-validate (n_samples={len(y)}).")

@@ -36,6 +36,8 @@ class SA(PaperBSearch):
         self.cold = cold
 
     def run(self, objective: Objective, rng: np.random.Generator) -> None:
+        if not 0 < self.cold <= self.hot:
+            raise ValueError("SA needs 0 < cold <= hot.")
         masks = self.random_masks(objective, rng)
         start = objective(masks)
         mask, fitness = masks[start.argmin()], float(start.min())

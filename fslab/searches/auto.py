@@ -23,8 +23,8 @@ class Auto(Search):
     """Enumerate if the budget allows. Otherwise score the prefixes of two rankings, and improve
     the best by adding and dropping single units, taken from the `n_candidates` best ranked.
 
-    The budget is `max_evaluations`, which is then spent in full; by default it suits the table and
-    the model, and the search ends at the first local optimum. Each column costs `column_cost`.
+    The budget is `max_evaluations`, and then the search goes on past local optima. By default it
+    suits the table and the model, and the first one ends it. Each column costs `column_cost`.
     """
 
     def __init__(self, column_cost: float = 0.0005, n_candidates: int = 40) -> None:

@@ -1,6 +1,7 @@
 """What every search is, and the small steps that several share."""
 
-from numbers import Integral
+from inspect import signature
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,14 @@ class Search(BaseEstimator):
 
     size_penalty = 0.01
 
+    def check_settings(self) -> None:
+        """In fslab's searches, each numeric setting keeps its default's type, and its sign."""
+        for name, parameter in signature(type(self)).parameters.items():
+            kind = {int: Integral, float: Real}.get(type(parameter.default))
+            if kind is not None and type(self).__module__.startswith("fslab."):
+                least = int(name in ("n_agents", "patience"))
+                check_scalar(getattr(self, name), name, kind, min_val=least)
+
     def penalty_for(self, n_columns: int) -> float:
         """The beta that `size_penalty="auto"` stands for."""
         return self.size_penalty
@@ -36,8 +45,6 @@ class PopulationSearch(Search):
         self.n_iterations = n_iterations
 
     def random_positions(self, objective: Objective, rng: np.random.Generator) -> np.ndarray:
-        check_scalar(self.n_agents, "n_agents", Integral, min_val=1)
-        check_scalar(self.n_iterations, "n_iterations", Integral, min_val=0)
         return rng.random((self.n_agents, objective.width))
 
     def random_masks(self, objective: Objective, rng: np.random.Generator) -> np.ndarray:

@@ -12,14 +12,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
-from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import SimpleImputer
 from sklearn.metrics import accuracy_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils import Tags, check_array, check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from fslab.datasets import as_numbers, text_categories
 from fslab.filters.greedy import mkmc_order, mrmr_order
@@ -28,7 +26,8 @@ from fslab.scoring.inputs import check_table, check_target
 from fslab.scoring.scorer import SubsetScorer
 from fslab.scoring.splits import make_splits
 from fslab.scoring.svm import RelativeGammaSVC
-from fslab.selectors.filters import class_labels, clip_to_width
+from fslab.selectors.base import Selector, clip_to_width
+from fslab.selectors.filters import class_labels
 from fslab.selectors.wrapper import WrapperSelector
 
 FILTERS = {
@@ -49,7 +48,7 @@ def stage_size(k: int, filters_to_come: int) -> int:
     return math.floor(k * 2.5**filters_to_come)
 
 
-class TMKMCRIGWO(SelectorMixin, BaseEstimator):
+class TMKMCRIGWO(Selector):
     """MKMC, then ReliefF, then the improved grey wolf search with an RBF SVM.
 
     Parameters
@@ -187,12 +186,7 @@ class TMKMCRIGWO(SelectorMixin, BaseEstimator):
         grid = [{"C": C, "gamma": gamma} for C, gamma in product(self.C_grid, self.gamma_grid)]
         return max(grid, key=accuracy)
 
-    def _get_support_mask(self) -> np.ndarray:
-        check_is_fitted(self, "support_")
-        return self.support_
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.allow_nan = True
         return tags

@@ -1,15 +1,12 @@
 """The filters as scikit-learn selectors, and as score functions for `SelectKBest`."""
 
-import warnings
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
-from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import Tags, check_array, check_consistent_length, check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import check_array, check_consistent_length, check_scalar
+from sklearn.utils.validation import validate_data
 
 from fslab.filters.fisher import fisher_scores
 from fslab.filters.greedy import mkmc, mrmr
@@ -17,6 +14,7 @@ from fslab.filters.kendall import kendall_scores, ordered_kendall_scores
 from fslab.filters.relieff import MAX_CATEGORIES, best_first, relieff_scores
 from fslab.scoring.inputs import check_target, name_columns
 from fslab.scoring.models import is_regression_target
+from fslab.selectors.base import Selector, clip_to_width
 
 
 def fisher_score(X: Any, y: Any) -> np.ndarray:
@@ -31,12 +29,12 @@ def kendall_score(X: Any, y: Any) -> np.ndarray:
     With more than two classes it is that of the best class against the rest.
     """
     X = _numbers(X, y, "kendall_score")
-    if _is_continuous(y):
+    if is_regression_target(y):
         return ordered_kendall_scores(X, check_target(y, classify=False)[2])
     return kendall_scores(X, class_labels(y, "kendall_score"))
 
 
-class _Filter(SelectorMixin, BaseEstimator):
+class _Filter(Selector):
     def __init__(self, k: int = 10) -> None:
         self.k = k
 
@@ -56,16 +54,6 @@ class _Filter(SelectorMixin, BaseEstimator):
     def _rank(self, X: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The columns from best to worst, and each column's score."""
         raise NotImplementedError
-
-    def _get_support_mask(self) -> np.ndarray:
-        check_is_fitted(self, "support_")
-        return self.support_
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 class ReliefF(_Filter):
@@ -113,22 +101,12 @@ class MKMC(_Filter):
 
 def class_labels(y: Any, user: str) -> np.ndarray:
     """Each row's position among the sorted classes. `user` is named if `y` holds no classes."""
-    if _is_continuous(y):
+    if is_regression_target(y):
         raise ValueError(
             f"{user} needs classes, but the target looks continuous. kendall_score and "
             "WrapperSelector handle regression. If these are classes, pass them as text."
         )
     return check_target(y, classify=True)[2].astype(np.intp)
-
-
-def clip_to_width(count: int, name: str, width: int) -> int:
-    if count > width:
-        warnings.warn(f"{name}={count} exceeds the {width} columns; using all.", stacklevel=3)
-    return min(count, width)
-
-
-def _is_continuous(y: Any) -> bool:
-    return is_regression_target(y if isinstance(y, pd.Series) else np.asarray(y))
 
 
 def _numbers(X: Any, y: Any, user: str) -> np.ndarray:

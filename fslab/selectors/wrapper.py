@@ -1,6 +1,5 @@
 """`WrapperSelector`: any search, with any model, as a scikit-learn selector."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from numbers import Integral, Real
@@ -9,8 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
-from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import check_scalar, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm import tqdm
@@ -22,9 +19,10 @@ from fslab.scoring.inputs import check_table, check_target
 from fslab.scoring.scorer import SubsetScorer, classifies
 from fslab.scoring.splits import make_splits
 from fslab.searches import SEARCHES, Search
+from fslab.selectors.base import Selector, clip_to_width
 
 
-class WrapperSelector(SelectorMixin, BaseEstimator):
+class WrapperSelector(Selector):
     """Choose the columns on which a model cross-validates best.
 
     Parameters
@@ -61,7 +59,6 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
     compiled_ : whether a compiled kernel served the model.
     """
 
-    support_: np.ndarray
     cv_score_: float
     fitness_: float
     n_evaluations_: int
@@ -175,6 +172,7 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
         if isinstance(self.search, str) and self.search in SEARCHES:
             return SEARCHES[self.search]()
         if isinstance(self.search, Search):
+            self.search.check_settings()
             return self.search
         raise ValueError(
             f"Unknown search {self.search!r}. Pass a Search, or one of: {', '.join(SEARCHES)}."
@@ -194,13 +192,10 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
         n_columns, exact = X.shape[1], self.n_features
         if exact is not None and exact > (self.max_features or exact):
             raise ValueError(f"n_features={exact} is more than max_features={self.max_features}.")
-        if exact is not None and exact > n_columns:
-            message = f"n_features={exact} is more than the {n_columns} columns of X: keeping all."
-            warnings.warn(message, stacklevel=3)
+        exact = exact and clip_to_width(exact, "n_features", n_columns)
         largest = min(exact or self.max_features or n_columns, n_columns)
         listed = () if self.feature_groups is None else self.feature_groups
-        if isinstance(listed, Mapping):
-            listed = listed.values()
+        listed = list(listed.values() if isinstance(listed, Mapping) else listed)
         if any(np.isscalar(group) for group in listed):
             raise ValueError("feature_groups must be lists of columns, such as [[0, 1], [2, 3]].")
         groups = [_positions(X, group, "feature_groups") for group in listed if len(group)]
@@ -209,16 +204,8 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
         keep = [] if self.keep is None else _positions(X, self.keep, "keep")
         return Limits(n_columns, largest if exact else 1, largest, keep, groups)
 
-    def _get_support_mask(self) -> np.ndarray:
-        check_is_fitted(self)
-        return self.support_
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "support_")
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
         tags.input_tags.string = self.estimator is None
         # A pipeline's tags do not say whether it imputes; `fit` tries the gaps on the model.
         tags.input_tags.allow_nan = (
@@ -226,20 +213,19 @@ class WrapperSelector(SelectorMixin, BaseEstimator):
             or hasattr(self.estimator, "steps")
             or get_tags(self.estimator).input_tags.allow_nan
         )
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
 
 def _positions(X: Any, columns: Any, setting: str) -> list[int]:
-    """Whole numbers are positions; anything else is a column's name."""
+    """A column is given by its name or, failing that, by its position."""
     names, positions = list(getattr(X, "columns", ())), set()
     for column in [columns] if np.isscalar(columns) else columns:
         if isinstance(column, bool | np.bool_):
             raise ValueError(f"{setting} takes names or positions, not a boolean mask.")
-        if isinstance(column, Integral) and -X.shape[1] <= int(column) < X.shape[1]:
-            positions.add(int(column) % X.shape[1])
-        elif column in names:
+        if column in names:
             positions.add(names.index(column))
+        elif isinstance(column, Integral) and -X.shape[1] <= int(column) < X.shape[1]:
+            positions.add(int(column) % X.shape[1])
         else:
             raise ValueError(f"{setting} names {column!r}, which is not a column of X.")
     return sorted(positions)

@@ -9,8 +9,9 @@ _PEOPLE = (
     "subject|subj|patient|participant|person|individual|respondent|user|customer|client|donor"
     "|animal|mouse|speaker|student|household"
 )
-_SERIAL = " ?(id|no|nr|num|number|code|name|code number)?"
-_PERSON = re.compile(rf"({_PEOPLE}){_SERIAL}|usubjid|[psu]?id|mrn")
+_SERIAL = " ?(id|no|nr|num|number|code|name|ref|code number)?"
+_HOSPITAL = "(hospital|nhs|chart) ?(no|nr|number)"
+_PERSON = re.compile(rf"({_PEOPLE}){_SERIAL}|{_HOSPITAL}|usubjid|[psu]?id|mrn")
 _RECORD = re.compile(rf"(sample|specimen|record|case|row|serial){_SERIAL}|(full |file ?)?name")
 _KEY = re.compile(r"(.* )?(id|uuid|guid|identifier)|id .*|index|idx")
 _KIND = re.compile(r"\b(type|category|class|status|level|kind|source|gender|sex|race)\b")
