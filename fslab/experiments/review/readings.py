@@ -171,7 +171,9 @@ def study_of_a(
 
 
 def run_of_a(X: pd.DataFrame, y: pd.Series, run: Run, reading: str) -> Row:
-    odds = {"crossover": 0.05, "mutation": 0.95} if reading == "swapped" else {}
+    search = paper_a.SWARMS[run.method]()
+    if reading == "swapped":
+        search.set_params(crossover=0.05, mutation=0.95)
     model = paper_a.classifier(MinMaxScaler()) if reading == "scaled" else None
-    row = paper_a.evaluate(X, y, run, paper_a.SWARMS[run.method](**odds), model)
+    row = paper_a.evaluate(X, y, run, search, model)
     return {name: row[name] for name in ("fitness", "test_accuracy", "evaluations")}

@@ -85,7 +85,7 @@ def most(table: pd.DataFrame, method: str, higher_is_better: bool) -> Finding:
 
 def near(ours: float, printed: float) -> Finding:
     verdict = _grade(abs(ours / printed - 1) <= 0.2, 0.5 <= ours / printed <= 2)
-    return Finding("near", verdict, f"we get {ours:.3g}")
+    return Finding("near", verdict, f"we get {ours:#.3g}")
 
 
 def all_of(findings: Sequence[Finding]) -> Finding:
