@@ -155,7 +155,7 @@ def libraries():
             if n == 100:
                 run()  # for its imports
             CountedKnn.fits = 0
-            theirs, count = seconds(run, 0), CountedKnn.fits // splits.get_n_splits()
+            theirs, count = seconds(run, most=1), CountedKnn.fits // splits.get_n_splits()
             search = {"mlxtend": "forward", "sklearn-genetic-opt": "ga"}.get(name)
             selector = WrapperSelector(
                 KNeighborsClassifier(), search or SEARCHES["epso"](20), splits,

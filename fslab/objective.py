@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import islice, starmap
 from math import inf, isnan, nan
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -66,7 +66,7 @@ class Objective:
 
     def __call__(self, masks: np.ndarray) -> np.ndarray:
         """The fitness of each mask. Masks outside the size limits are first repaired, in place."""
-        return np.array([self.weigh(score, size) for score, size in self.measure(masks)])
+        return np.fromiter(starmap(self.weigh, self.measure(masks)), float, len(masks))
 
     def measure(self, masks: np.ndarray, repair: bool = True) -> list[tuple[float, int]]:
         """Each mask's score and number of columns.
@@ -75,7 +75,7 @@ class Objective:
         """
         if repair and self.limits.binding:
             self.limits.repair(masks, self.best_mask, self._rng)
-        columns, memo = self.limits.columns(masks), self._memo
+        columns, memo = self.limits.columns(np.ascontiguousarray(masks, bool)), self._memo
         bits, step = np.packbits(columns, 1).tobytes(), len(self._empty_key)
         keys = [bits[start : start + step] for start in range(0, len(bits), step)]
         if len(memo) > self._memo_limit:
@@ -84,7 +84,7 @@ class Objective:
         new = {key: row for row, key in enumerate(keys) if key not in memo}
         if new:
             fresh = columns if len(new) == len(keys) else columns.take(list(new.values()), axis=0)
-            self._evaluate(np.ascontiguousarray(fresh), list(new), repair)
+            self._evaluate(fresh, list(new), repair)
         else:
             self.checkpoint()
         return [memo[key] for key in keys]
@@ -174,21 +174,20 @@ class Objective:
             scores = self._score(columns[done:stop], self.checkpoint).tolist()
             seconds = perf_counter() - started
             self._batch = min(int(len(scores) * BATCH_SECONDS / (seconds + 1e-6)) + 2, 4096)
-            for key, score in zip(keys[done:stop], scores, strict=True):
-                self._record(key, score)
+            self._record(keys[done:stop], scores)
             done = stop
             if self._on_progress is not None:
                 self._on_progress(self.n_evaluations, nan if self.best is None else self.best.score)
 
-    def _record(self, key: bytes, score: float) -> None:
-        size = int.from_bytes(key).bit_count()
-        score = score if abs(score) < inf else nan
-        self._memo[key] = (score, size)
-        rival = self.best_by_size.get(size)
-        if score > (-inf if rival is None else rival.score):
-            scored = self.best_by_size[size] = Scored(score, self.n_evaluations, key)
-            self._offer(size, scored)
-        self.n_evaluations += 1
+    def _record(self, keys: list[bytes], scores: list[float]) -> None:
+        memo, records = self._memo, self.best_by_size
+        for serial, key in enumerate(keys):
+            size, score = int.from_bytes(key).bit_count(), scores[serial]
+            memo[key] = (score if -inf < score < inf else nan, size)
+            if inf > score > (records[size].score if size in records else -inf):
+                records[size] = Scored(score, self.n_evaluations + serial, key)
+                self._offer(size, records[size])
+        self.n_evaluations += len(keys)
 
     def _offer(self, size: int, scored: Scored) -> None:
         fitness = self.weigh(scored.score, size)

@@ -58,7 +58,7 @@ class KnnKernel:
         largest = int(np.diff(folds.train_start).max())
         self._work_per_column, self._overhead = largest + 64, 8 + k // 2
         self._arguments = (
-            folds,
+            tuple(folds),  # numba recognises a plain tuple's type in half the time
             *_grid(folds, scaler),
             targets,
             k,
@@ -129,11 +129,12 @@ def _whole_columns(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @jit
 def _predict(
-    folds: Folds, middle: np.ndarray, grid: np.ndarray, targets: np.ndarray, k: int,
+    fields: tuple, middle: np.ndarray, grid: np.ndarray, targets: np.ndarray, k: int,
     manhattan: bool, by_distance: bool, noise: int, metric: int,
     masks: np.ndarray, start: int, stop: int, outcomes: np.ndarray,
 ) -> None:  # fmt: skip
     """Fill `outcomes[:, start:stop]`."""
+    folds = Folds(*fields)
     most_rows = most_queries = widest = 0
     for fold in range(folds.train_start.size - 1):
         most_rows = max(most_rows, folds.train_start[fold + 1] - folds.train_start[fold])

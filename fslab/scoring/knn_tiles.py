@@ -55,43 +55,42 @@ def smallest_keys(
     tiles: np.ndarray, n_rows: int, block: np.ndarray, low: int, keys: np.ndarray
 ) -> None:
     """Fill `keys` with each query's smallest, in order."""
-    worst = splat(np.int32(FAR), LANES)
-    best = (worst, worst, worst, worst, worst, worst, worst, worst)
-    for slot in range(8, keys.size // LANES):
-        store(keys, slot * LANES, worst)
-    at = 0
-    for first in range(0, n_rows, 8):
-        a, b, c, d = _spread(_four(tiles, at, at + 1, at + 2, at + 3))
-        e, f, g, h = _spread(_four(tiles, at + 4, at + 5, at + 6, at + 7))
-        at += 8
-        for pair in range(block.size // LANES):
-            query = load(block, pair * LANES, LANES)
-            a, b, c, d = _add_products((a, b, c, d), query, tiles, at)
-            e, f, g, h = _add_products((e, f, g, h), query, tiles, at + 4)
-            at += 8
-        # Early rows nearly always get in, and a mispredicted branch costs as much as a merge.
-        if first > 12 * keys.size and not any_lane(_least(a, b, c, d, e, f, g, h) <= worst):
-            continue
-        position = splat(np.int32(first), LANES)
-        tile = _sorted(_tag((a, b, c, d), low, position) + _tag((e, f, g, h), low, position + 4))
-        if keys.size == 8 * LANES:
-            best = _sorted_bitonic(_halves(best, tile)[0])
-            worst = best[7] | low
-        else:
-            best = _merge_deep(best, tile, keys)
-            worst = load(keys, keys.size - LANES, LANES) | low
+    far = splat(np.int32(FAR), LANES)
+    best = held = (far, far, far, far, far, far, far, far)
+    if keys.size == 8 * LANES:
+        for first in range(0, n_rows, 8):
+            # Merging runs a tile behind, so that the processor overlaps it with the products.
+            tile = _products(tiles, first, block)
+            best = _sorted_bitonic(_halves(best, _sorted(held))[0])
+            held = _tagged(tile, low, first)
+        best = _sorted_bitonic(_halves(best, _sorted(held))[0])
+    else:
+        for slot in range(8, keys.size // LANES):
+            store(keys, slot * LANES, far)
+        for first in range(0, n_rows, 8):
+            tile = _products(tiles, first, block)
+            if any_lane(_least(tile) <= load(keys, keys.size - LANES, LANES) | low):
+                best = _merge_deep(best, _sorted(_tagged(tile, low, first)), keys)
     _store_tile(keys, 0, best)
 
 
 @inline
-def _four(values: np.ndarray, a: int, b: int, c: int, d: int) -> Any:
-    return item(values, a), item(values, b), item(values, c), item(values, d)
+def _products(tiles: np.ndarray, first: int, block: np.ndarray) -> Any:
+    """The tile of eight training rows from `first`, not yet tagged with their positions."""
+    at = first * (block.size // LANES + 1)
+    a, b, c, d = _spread(tiles, at)
+    e, f, g, h = _spread(tiles, at + 4)
+    for pair in range(block.size // LANES):
+        query, at = load(block, pair * LANES, LANES), at + 8
+        a, b, c, d = _add_products((a, b, c, d), query, tiles, at)
+        e, f, g, h = _add_products((e, f, g, h), query, tiles, at + 4)
+    return a, b, c, d, e, f, g, h
 
 
 @inline
-def _spread(four: Any) -> Any:
-    a, b, c, d = four
-    return splat(a, LANES), splat(b, LANES), splat(c, LANES), splat(d, LANES)
+def _spread(tiles: np.ndarray, at: int) -> Any:
+    a, b = splat(item(tiles, at), LANES), splat(item(tiles, at + 1), LANES)
+    return a, b, splat(item(tiles, at + 2), LANES), splat(item(tiles, at + 3), LANES)
 
 
 @inline
@@ -105,14 +104,18 @@ def _add_products(totals: Any, query: Any, tiles: np.ndarray, at: int) -> Any:
 
 
 @inline
-def _least(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, h: Any) -> Any:
+def _least(tile: Any) -> Any:
+    a, b, c, d, e, f, g, h = tile
     return minimum(minimum(minimum(a, b), minimum(c, d)), minimum(minimum(e, f), minimum(g, h)))
 
 
 @inline
-def _tag(four: Any, low: int, first: Any) -> Any:
-    a, b, c, d = four
-    return a & ~low | first, b & ~low | first + 1, c & ~low | first + 2, d & ~low | first + 3
+def _tagged(tile: Any, low: int, first: int) -> Any:
+    """Put each row's position in the `low` bits of its keys."""
+    (a, b, c, d, e, f, g, h), high, at = tile, ~low, splat(np.int32(first), LANES)
+    a, b, c, d = a & high | at, b & high | at + 1, c & high | at + 2, d & high | at + 3
+    e, f, g, h = e & high | at + 4, f & high | at + 5, g & high | at + 6, h & high | at + 7
+    return a, b, c, d, e, f, g, h
 
 
 @inline

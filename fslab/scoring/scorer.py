@@ -107,7 +107,8 @@ class SubsetScorer:
             warnings.warn(
                 f"A subset could not be scored. {failure}", FitFailedWarning, stacklevel=3
             )
-        return np.add.reduce(scores, axis=1) / len(self.splits)
+        n_folds = len(self.splits)
+        return scores[:, 0] if n_folds == 1 else np.add.reduce(scores, axis=1) / n_folds
 
     @property
     def affordable(self) -> int:

@@ -30,16 +30,25 @@ class Swarm:
     def __init__(self, masks: np.ndarray, fitness: np.ndarray) -> None:
         self.masks, self.fitness, self.velocity = masks, fitness, np.zeros(masks.shape)
         self.personal, self.personal_fitness = masks.copy(), fitness.copy()
-        self.leader, self._everyone = int(fitness.argmin()), np.arange(len(masks))
+        self.leader = int(fitness.argmin())
 
     def remember(self) -> None:
-        record = self.personal_fitness[self.leader]
-        keep_improved(
-            self.personal, self.personal_fitness, self.masks, self.fitness, self._everyone
+        self.leader = _remember(
+            self.personal, self.personal_fitness, self.masks, self.fitness, self.leader
         )
-        best = int(self.personal_fitness.argmin())
-        if self.personal_fitness[best] < record:
-            self.leader = best
+
+
+@jit
+def _remember(
+    personal: np.ndarray, records: np.ndarray, masks: np.ndarray, fitness: np.ndarray, leader: int
+) -> int:
+    """Update the personal bests, and return the leader, who must be beaten to be replaced."""
+    record = records[leader]
+    keep_improved(personal, records, masks, fitness, np.arange(len(masks)))
+    for agent in range(len(records)):
+        if records[agent] < record:
+            leader, record = agent, records[agent]
+    return leader
 
 
 class EPSO(PopulationSearch):
