@@ -14,6 +14,7 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
+import numba
 import numpy as np
 import pandas as pd
 import peers
@@ -168,6 +169,7 @@ def libraries():
 def filters():
     from filters import contests
 
+    numba.set_num_threads(1)  # for fast-select
     for n, d in ((150, 30), (2000, 200), (300, 2000)):
         for name, ours, theirs in contests(*make_table(n, d)):
             if theirs is not None:

@@ -15,6 +15,7 @@ from sklearn.preprocessing import MinMaxScaler
 from fslab.scoring.inputs import MAX_CATEGORIES, column_kinds, to_floats
 
 MAX_NUMERIC_CLASSES = 30
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
 def default_model(regression: bool = False) -> Pipeline:
@@ -33,12 +34,12 @@ def is_regression_target(y: Any) -> bool:
     Fractions are measurements. So are whole numbers, such as prices or ages, with many values or
     few rows to each, unless they are numbered from 0 or 1 and evenly used.
     """
-    column = pd.Series(y if isinstance(y, pd.Series) else np.asarray(y).ravel()).infer_objects()
-    if types.infer_dtype(column) == "decimal":
-        column = column.astype(float)
-    if not types.is_numeric_dtype(column) or types.is_bool_dtype(column):
+    values = np.asarray(y).ravel()
+    if values.dtype.kind == "O" and types.infer_dtype(values) in _NUMBERS:
+        values = values[pd.notna(values)].astype(float)
+    if values.dtype.kind not in "iuf" or isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
         return False
-    values, counts = np.unique(column.dropna().to_numpy(float), return_counts=True)
+    values, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if (values != np.rint(values)).any() or (values.size > 2 and counts.mean() < 2):
         return True
     if values.size <= 10:
