@@ -6,6 +6,7 @@ from pathlib import Path
 
 import nbformat
 import papermill
+import zmq
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from traitlets import default
@@ -16,6 +17,8 @@ from fslab.paths import NOTEBOOKS
 
 class _ThisInterpreter(AsyncKernelManager):
     """Sees no installed kernel, so that "python3" is ipykernel in the running interpreter."""
+
+    transport_encryption = "auto" if zmq.has("curve") else "disabled"  # type: ignore[assignment]
 
     @default("kernel_spec_manager")
     def _without_installed_kernels(self) -> KernelSpecManager:
@@ -53,6 +56,8 @@ def reproduce(
                 cwd=out,
                 kernel_name="python3",
                 kernel_manager_class=_ThisInterpreter,
+                # An idle kernel logs the interrupt that precedes its shutdown as an error.
+                extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
                 progress_bar=False,
                 stdout_file=sys.stderr,
                 stderr_file=sys.stderr,
