@@ -1,5 +1,6 @@
 """Execute the notebooks with papermill, and write them with their tables and figures."""
 
+import logging
 import re
 import sys
 from pathlib import Path
@@ -62,6 +63,9 @@ def reproduce(
                 stdout_file=sys.stderr,
                 stderr_file=sys.stderr,
             )
+        except KeyboardInterrupt:
+            logging.getLogger("asyncio").disabled = True  # it would print the abandoned cell
+            raise
         except papermill.PapermillExecutionError as error:
             raise RuntimeError(f"{path.name} failed. {error.ename}: {error.evalue}") from error
         nbformat.write(_tidy(executed), folder / path.name)
