@@ -1,5 +1,5 @@
 from contextlib import suppress
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -23,6 +23,13 @@ def rugged(mask):
     return 0.6 + PAIR_EFFECTS[np.ix_(*[np.flatnonzero(mask)] * 2)].sum() / 4000
 
 
+class ShuffledRankings:
+    n_rows = 1000
+
+    def order(self, name):
+        return np.random.default_rng(list(name.encode())).permutation(WIDTH)
+
+
 def run(search, score, width, seed=0, **limits):
     """The objective after the search, and the subsets that were scored, in order."""
     scored = []
@@ -32,7 +39,8 @@ def run(search, score, width, seed=0, **limits):
         return np.array([score(mask) for mask in masks])
 
     rng = np.random.default_rng(seed)
-    objective = Objective(score_all, Limits(width, **limits), rng, search.size_penalty)
+    objective = Objective(score_all, Limits(width, **limits), rng, search.penalty_for(width))
+    objective.rankings = ShuffledRankings()
     with suppress(StopSearch):
         search.run(objective, rng)
     objective.finish()
@@ -84,6 +92,37 @@ def test_exhaustive_scores_each_allowed_subset_once():
         if bits[1] and sum(bits) <= 5 and bits[2] == bits[4] and bits[5] == bits[6] == bits[7]
     ]
     assert sorted(scored) == sorted(allowed)
+
+
+def test_exhaustive_reaches_both_size_limits():
+    _, scored = run(SEARCHES["exhaustive"](), rugged, 7, smallest=2, largest=4)
+    assert scored == [subset for size in (2, 3, 4) for subset in combinations(range(7), size)]
+
+
+def test_sequential_ties_go_to_the_earliest_column():
+    assert run(SEARCHES["forward"](), np.sum, 3)[1] == [(0,), (1,), (2,), (0, 1), (0, 2), (0, 1, 2)]
+    assert run(SEARCHES["backward"](), np.sum, 3)[1][-2:] == [(2,), (1,)]
+
+
+def test_auto_scores_the_prefixes_of_two_rankings_and_then_climbs():
+    def merged(orders):
+        places = np.argsort(orders, axis=1)
+        return np.argsort(-(1 / (3 + places)).sum(axis=0), kind="stable")
+
+    def cost(subset):
+        return 1 - rugged(np.isin(np.arange(WIDTH), list(subset))) + 0.0005 * len(subset)
+
+    orders = [ShuffledRankings().order(name) for name in ("mrmr", "relieff", "trees", "nca")]
+    pair, sizes = (merged(orders), orders[-1]), [*range(1, 9), 10, 12, 15, 18, 22, 27, 33, 41]
+    expected = {frozenset(order[:size]) for order in pair for size in sizes}
+    here, before = min(expected, key=cost), None
+    expected |= {frozenset(order[:1]) for order in orders}
+    while here != before:
+        expected |= {here ^ {unit} for unit in {*merged(pair)[:40], *here}} - {frozenset()}
+        here, before = min(expected, key=cost), here
+    objective, scored = run(SEARCHES["auto"](), rugged, WIDTH)
+    assert set(map(frozenset, scored)) == expected and len(expected) > 100
+    assert set(np.flatnonzero(objective.best_mask)) == here
 
 
 def test_exhaustive_refuses_sixty_columns_before_scoring():
