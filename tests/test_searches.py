@@ -100,8 +100,8 @@ def test_exhaustive_reaches_both_size_limits():
 
 
 def test_sequential_ties_go_to_the_earliest_column():
-    assert run(SEARCHES["forward"](), np.sum, 3)[1] == [(0,), (1,), (2,), (0, 1), (0, 2), (0, 1, 2)]
-    assert run(SEARCHES["backward"](), np.sum, 3)[1][-2:] == [(2,), (1,)]
+    assert run(SEARCHES["forward"](), np.mean, 3)[1] == [(0,), (1,), (2,), (0, 1), (0, 2), (0, 1, 2)]
+    assert run(SEARCHES["backward"](), np.mean, 3)[1][-2:] == [(2,), (1,)]
 
 
 def test_auto_scores_the_prefixes_of_two_rankings_and_then_climbs():
@@ -115,10 +115,12 @@ def test_auto_scores_the_prefixes_of_two_rankings_and_then_climbs():
     orders = [ShuffledRankings().order(name) for name in ("mrmr", "relieff", "trees", "nca")]
     pair, sizes = (merged(orders), orders[-1]), [*range(1, 9), 10, 12, 15, 18, 22, 27, 33, 41]
     expected = {frozenset(order[:size]) for order in pair for size in sizes}
-    here, before = min(expected, key=cost), None
     expected |= {frozenset(order[:1]) for order in orders}
+    here, before = min(expected, key=cost), None
     while here != before:
         expected |= {here ^ {unit} for unit in {*merged(pair)[:40], *here}} - {frozenset()}
+        if len(here) == 1:  # it cannot shrink, so it swaps
+            expected |= {frozenset([unit]) for unit in merged(pair)[:40]}
         here, before = min(expected, key=cost), here
     objective, scored = run(SEARCHES["auto"](), rugged, WIDTH)
     assert set(map(frozenset, scored)) == expected and len(expected) > 100

@@ -41,9 +41,8 @@ class Auto(Search):
         if has_at_most(limits, budget):
             return Exhaustive(int(budget)).run(objective, rng)
         blend, joint = _orders(objective)
-        starts = np.array(
-            [limits.fill(order, size) for size in _sizes(limits) for order in (blend, joint)]
-        )
+        prefixes = [limits.fill(order, size) for size in _sizes(limits) for order in (blend, joint)]
+        starts = np.array([*prefixes, objective.best_mask])
         fitness = objective(starts)
         # With so few rows to so many columns, the best single move is nearly always luck.
         scarce = objective.rankings.n_rows < min(200, objective.width / 5)
