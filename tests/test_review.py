@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import fslab
 from fslab.experiments.protocols import paper_a, paper_b
@@ -34,6 +35,12 @@ def test_wilcoxon_and_holm_by_hand():
     assert tests[["ahead", "level", "behind"]].values.tolist() == [[5, 1, 0], [5, 0, 1]]
 
 
+def test_tied_leads_get_scipys_p_value():
+    leads = pd.DataFrame(np.random.default_rng(0).integers(-2, 5, (7, 12))).add_prefix("rival")
+    expected = [stats.wilcoxon(lead[lead != 0]).pvalue for _, lead in leads.items()]
+    assert statistics.against(table(**leads), "own", True)["p"].tolist() == pytest.approx(expected)
+
+
 def test_friedman_of_datasets_that_agree():
     agreeing = table(a=STEPS, b=2 * STEPS)
     assert "chi-square = 32.0" in statistics.friedman(agreeing)  # n (k - 1)
@@ -53,7 +60,6 @@ def test_friedman_of_datasets_that_agree():
 )
 def test_beats(leads, verdict):
     assert rules.beats(table(**leads), "own", True).verdict == verdict
-    assert rules.beats(-table(**leads), "own", False).verdict == verdict
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Tests on tables of datasets by methods, after Demšar (JMLR 7, 2006): a dataset counts once."""
 
+import numpy as np
 import pandas as pd
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
@@ -41,6 +42,9 @@ def _wilcoxon(leads: pd.Series) -> dict[str, float]:
     leads = leads[leads.abs() > 0]
     if leads.empty:
         return {"effect": 0.0, "p": 1.0}
-    ranks_ahead = stats.wilcoxon(leads, alternative="greater", method="asymptotic").statistic
-    all_ranks = len(leads) * (len(leads) + 1) / 2
-    return {"effect": 2 * ranks_ahead / all_ranks - 1, "p": stats.wilcoxon(leads).pvalue}
+    ranks = np.sign(leads.to_numpy()) * stats.rankdata(leads.abs())
+    if 1 < len(leads) <= 13:  # `wilcoxon` tries every sign too, but with ties is 25 times slower
+        test = stats.permutation_test((ranks,), np.sum, permutation_type="samples")
+    else:
+        test = stats.wilcoxon(leads)
+    return {"effect": ranks.sum() / np.abs(ranks).sum(), "p": test.pvalue}
