@@ -28,6 +28,8 @@ from tqdm import tqdm
 
 from fslab import MRMR, ReliefF, SubsetScorer, WrapperSelector, load_dataset
 from fslab.datasets import PAPER_A, SHIPPED, as_numbers
+from fslab.experiments.protocols import paper_a
+from fslab.experiments.study import Run
 
 DEVELOPMENT = [
     "zoo", "ionosphere", "breast_ew", "exactly", "heart", "sonar", "spectf", "lymphography",
@@ -114,19 +116,15 @@ def compare_held_out(names):
 
 
 def compare_gaps():
-    """Paper A's fitness and thirds, with 350 evaluations each."""
+    """Paper A's protocol, with 350 evaluations each."""
     rows = []
     for name in PAPER_A:
-        X, y = problem(name, 0)
-        for seed in range(10 if X.shape[1] <= 13 else 0):
-            split = [tuple(np.array_split(np.random.default_rng(seed).permutation(len(y)), 3)[:2])]
-            model = make_pipeline(SimpleImputer(), KNeighborsClassifier())
-            selector = partial(
-                WrapperSelector, model, cv=split, size_penalty=0.01, random_state=seed
-            )
-            best = selector("exhaustive").fit(X, y).fitness_
+        X, y = load_dataset(name)
+        for repetition in range(30 if X.shape[1] <= 13 else 0):
+            evaluate = partial(paper_a.evaluate, X, y, Run(name, "any", repetition, study_seed=1))
+            best = evaluate("exhaustive")["fitness"]
             for search in ("auto", "hbgepso"):
-                fitness = selector(search, max_evaluations=350).fit(X, y).fitness_
+                fitness = evaluate(search, max_evaluations=350)["fitness"]
                 rows.append({"dataset": name, "search": search, "gap": fitness - best})
     print(pd.DataFrame(rows).pivot_table("gap", "dataset", "search", margins=True).round(4))
 

@@ -30,7 +30,7 @@ class ShuffledRankings:
         return np.random.default_rng(list(name.encode())).permutation(WIDTH)
 
 
-def run(search, score, width, seed=0, **limits):
+def run(search, score, width, seed=0, budget=None, **limits):
     """The objective after the search, and the subsets that were scored, in order."""
     scored = []
 
@@ -39,7 +39,9 @@ def run(search, score, width, seed=0, **limits):
         return np.array([score(mask) for mask in masks])
 
     rng = np.random.default_rng(seed)
-    objective = Objective(score_all, Limits(width, **limits), rng, search.penalty_for(width))
+    objective = Objective(
+        score_all, Limits(width, **limits), rng, search.penalty_for(width), None, budget
+    )
     objective.rankings = ShuffledRankings()
     with suppress(StopSearch):
         search.run(objective, rng)
@@ -100,7 +102,14 @@ def test_exhaustive_reaches_both_size_limits():
 
 
 def test_sequential_ties_go_to_the_earliest_column():
-    assert run(SEARCHES["forward"](), np.mean, 3)[1] == [(0,), (1,), (2,), (0, 1), (0, 2), (0, 1, 2)]
+    assert run(SEARCHES["forward"](), np.mean, 3)[1] == [
+        (0,),
+        (1,),
+        (2,),
+        (0, 1),
+        (0, 2),
+        (0, 1, 2),
+    ]
     assert run(SEARCHES["backward"](), np.mean, 3)[1][-2:] == [(2,), (1,)]
 
 
@@ -125,6 +134,19 @@ def test_auto_scores_the_prefixes_of_two_rankings_and_then_climbs():
     objective, scored = run(SEARCHES["auto"](), rugged, WIDTH)
     assert set(map(frozenset, scored)) == expected and len(expected) > 100
     assert set(np.flatnonzero(objective.best_mask)) == here
+
+
+def test_with_a_budget_auto_leaves_the_hill_that_the_rankings_led_to():
+    favoured = ShuffledRankings().order("nca")[:8]
+
+    def score(mask):
+        """Each favoured unit helps a little, but it is far better to have only the last two."""
+        return (
+            0.9 if list(mask[favoured]) == [0] * 6 + [1, 1] else 0.5 + 0.02 * mask[favoured].sum()
+        )
+
+    assert run(SEARCHES["auto"](), score, WIDTH)[0].best.score < 0.9
+    assert run(SEARCHES["auto"](), score, WIDTH, budget=20_000)[0].best.score == 0.9
 
 
 def test_exhaustive_refuses_sixty_columns_before_scoring():

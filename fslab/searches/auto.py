@@ -4,7 +4,8 @@ Its choices were made on held-out accuracy, which more search does not improve. 
 """
 
 import heapq
-from itertools import count, product
+from collections.abc import Iterator
+from itertools import count, product, starmap
 from math import inf
 
 import numpy as np
@@ -16,7 +17,9 @@ from fslab.searches.base import Search
 from fslab.searches.blind import Exhaustive, has_at_most
 
 LONGEST_PREFIX = 128  # beyond which only the whole table is tried
-QUEUE_LENGTH = 50_000
+MAX_SEEN = 50_000
+EXPLORED_PER_JUMP = 3
+JUMPS = 10
 
 
 class Auto(Search):
@@ -45,10 +48,12 @@ class Auto(Search):
         starts = np.array([*prefixes, objective.best_mask])
         fitness = objective(starts)
         # With so few rows to so many columns, the best single move is nearly always luck.
-        scarce = objective.rankings.n_rows < min(200, objective.width / 5)
-        if thorough or not scarce:
-            candidates = consensus(blend, joint)[: self.n_candidates]
-            _best_first(objective, starts, fitness, candidates, budget, thorough)
+        if not thorough and objective.rankings.n_rows < min(200, objective.width / 5):
+            return
+        terrain = _Terrain(objective, consensus(blend, joint)[: self.n_candidates], budget)
+        terrain.climb(starts[fitness.argmin()], fitness.min())
+        while thorough and terrain.explore():
+            terrain.jump(rng)
 
 
 def _orders(objective: Objective) -> tuple[np.ndarray, np.ndarray]:
@@ -68,38 +73,60 @@ def _sizes(limits: Limits) -> list[int]:
     return [limits.n_kept + size for size in (*sizes, limits.largest)]
 
 
-def _best_first(
-    objective: Objective, starts: np.ndarray, fitness: np.ndarray, candidates: np.ndarray,
-    budget: float, thorough: bool,
-) -> None:  # fmt: skip
-    """Score the neighbours of the best subset whose neighbours are not yet scored, and repeat."""
-    serial = count()
-    no_flip = np.zeros(0, int)
-    queue = [
-        (value, next(serial), mask, no_flip) for value, mask in zip(fitness, starts, strict=True)
-    ]
-    heapq.heapify(queue)
-    expanded = set()
-    while queue and objective.n_evaluations < budget:
-        value, _, parent, flip = heapq.heappop(queue)
-        if value > objective.best_fitness and not thorough:
-            return
-        mask = parent.copy()
-        mask[flip] ^= True
-        if mask.tobytes() in expanded:
-            continue
-        expanded.add(mask.tobytes())
-        if len(queue) > 2 * QUEUE_LENGTH:
-            queue = heapq.nsmallest(QUEUE_LENGTH, queue)
-        objective.note()
-        for flips in _moves(objective.limits, mask, candidates):
-            flips = (
-                flips[: max(0, int(budget - objective.n_evaluations))] if not thorough else flips
-            )
-            for flip, measured in zip(flips, objective.measure_flips(mask, flips), strict=True):
-                new = objective.weigh(*measured)
-                if thorough or new < value:
-                    heapq.heappush(queue, (new, next(serial), mask, flip))
+class _Terrain:
+    """Local search by single moves among the `candidates`, which expands no subset twice."""
+
+    def __init__(self, objective: Objective, candidates: np.ndarray, budget: float) -> None:
+        self._objective, self._candidates, self._budget = objective, candidates, budget
+        self._expanded: set[bytes] = set()
+        self._seen: list[tuple[float, int, np.ndarray, np.ndarray]] = []  # a heap of neighbours
+        self._serial = count()
+
+    def climb(self, mask: np.ndarray, fitness: float) -> None:
+        """Move to the best neighbour for as long as that helps."""
+        while mask.tobytes() not in self._expanded:
+            self._expanded.add(mask.tobytes())
+            self._objective.note()
+            parent = mask
+            for flips in _moves(self._objective.limits, parent, self._candidates):
+                for flip, new in self._score(parent, flips):
+                    heapq.heappush(self._seen, (new, next(self._serial), parent, flip))
+                    if new < fitness:
+                        mask, fitness = _flipped(parent, flip), new
+
+    def explore(self) -> bool:
+        """Climb from the best few subsets seen in passing; False if none is left."""
+        if len(self._seen) > 2 * MAX_SEEN:
+            self._seen = heapq.nsmallest(MAX_SEEN, self._seen)
+        goal = len(self._expanded) + EXPLORED_PER_JUMP
+        while self._seen and len(self._expanded) < goal:
+            fitness, _, parent, flip = heapq.heappop(self._seen)
+            self.climb(_flipped(parent, flip), fitness)
+        return bool(self._seen) and self._objective.n_evaluations < self._budget
+
+    def jump(self, rng: np.random.Generator) -> None:
+        """Climb from the best of some far subsets, in case the rankings led to the wrong hill."""
+        best = self._objective.best_mask
+        odds = np.zeros(len(best))
+        odds[self._candidates] = min(
+            0.5, 0.5 * best.sum() / max(1, (~best[self._candidates]).sum())
+        )
+        masks = rng.random((JUMPS, len(best))) < np.where(best, 0.5, odds)
+        fitness = self._objective(masks)
+        self.climb(masks[fitness.argmin()], fitness.min())
+
+    def _score(self, mask: np.ndarray, flips: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+        objective = self._objective
+        if objective.max_evaluations == inf:  # the objective knows nothing of our own budget
+            flips = flips[: max(0, int(self._budget) - objective.n_evaluations)]
+        measured = objective.measure_flips(mask, flips)
+        return zip(flips, starmap(objective.weigh, measured), strict=True)
+
+
+def _flipped(mask: np.ndarray, units: np.ndarray) -> np.ndarray:
+    flipped = mask.copy()
+    flipped[units] ^= True
+    return flipped
 
 
 def _moves(limits: Limits, mask: np.ndarray, candidates: np.ndarray) -> list[np.ndarray]:
