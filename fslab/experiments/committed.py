@@ -11,6 +11,7 @@ from fslab.experiments import store
 from fslab.experiments.runner import compute
 from fslab.experiments.study import Row, Run, Study, data_digest
 
+WORTH_SPREADING = 15  # CPU seconds; for less, starting workers costs about what they save
 _REFRESH = "After a deliberate change, refresh them with `fslab reproduce --full --out .`"
 
 
@@ -75,6 +76,8 @@ def replay(
         at_hand = [run for run in rows if run.dataset in (*SHIPPED, *study.data)]
         sample = covering_sample({run: rows[run]["cpu_seconds"] for run in at_hand})
     checked = [run for run in sample if run in rows and run.dataset in datasets]
+    if not missing and sum(rows[run]["cpu_seconds"] for run in checked) < WORTH_SPREADING:
+        jobs = 1
     fresh = compute(study, [*checked, *missing], datasets, folder, jobs, scheduler)
     changed = [run for run in checked if _differences(rows[run], fresh[run])]
     if changed and not full:
