@@ -177,17 +177,12 @@ def filters():
                 yield f"{label(n, d, {})}, {name}", seconds(ours), "its peer", seconds(theirs)
 
 
-def run_python(*arguments, **environment):
-    """A fresh process's CPU seconds and peak megabytes."""
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    environment = (
-        os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(ROOT / "benchmarks")} | environment
-    )
-    process = subprocess.Popen([sys.executable, *arguments], env=environment, **quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{arguments} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
+def run_python(*arguments, **settings):
+    """A fresh process's CPU seconds, and what it printed."""
+    settings |= {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(ROOT / "benchmarks")}
+    command, before = [sys.executable, *arguments], os.times()
+    printed = subprocess.check_output(command, env=os.environ | settings, stderr=subprocess.DEVNULL)
+    return sum(os.times()[2:4]) - sum(before[2:4]), printed.decode()
 
 
 def interfaces():
@@ -213,15 +208,17 @@ def interfaces():
 
 
 def growth():
-    """One subset of all columns on five folds, at a size and at ten times it."""
+    """One subset of all columns on five folds, at a size and at ten times it. Linux only."""
     for model, n, d in (("KNeighborsClassifier", 10_000, 50), ("SVC", 2000, 20)):
         for rows in (n, 10 * n):
             script = (
                 "import fslab, timing; from sklearn.svm import SVC; "
                 "from sklearn.neighbors import KNeighborsClassifier; "
-                f"fslab.SubsetScorer({model}(), *timing.make_table({rows}, {d}))([True] * {d})"
+                f"fslab.SubsetScorer({model}(), *timing.make_table({rows}, {d}))([True] * {d}); "
+                "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
             )
-            took, megabytes = run_python("-c", script)
+            took, kilobytes = run_python("-c", script)
+            megabytes = int(kilobytes) // 1024
             yield f"{model}, {label(rows, d, {})}: process peaks at {megabytes} MB", took
 
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -85,3 +86,26 @@ def test_killed_workers_lose_nothing(client, tmp_path):
             os.kill(pid, signal.SIGKILL)
         assert_same_results(results.result(120), run_study(small_study(10)))
     assert pids(log) > workers
+
+
+def test_compare_survives_killed_workers(client, tmp_path):
+    def scores(X, y, log=str(tmp_path / "log")):
+        with open(log, "a") as file:
+            print(os.getpid(), file=file)
+        time.sleep(0.1)
+        return X.std(axis=0)
+
+    def run(backend):
+        with parallel_config(backend=backend):
+            data = {"sonar": load_dataset("sonar")}
+            result = compare({"slow": SelectKBest(scores)}, data, n_repeats=3, verbose=False)
+        return result.runs.drop(columns="seconds")
+
+    client.wait_for_workers(2)
+    workers = set(client.run(os.getpid).values())
+    with ThreadPoolExecutor(1) as pool:
+        remote = pool.submit(run, "dask")
+        wait_for(lambda: started(tmp_path / "log"))
+        for pid in workers:
+            os.kill(pid, signal.SIGKILL)
+        assert remote.result(120).equals(run("sequential"))

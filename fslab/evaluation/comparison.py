@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Mapping
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -121,13 +122,23 @@ def compare(
                     rest = (data.groups, train, test, data.model, data.scoring, seed + fold)
                     tasks.append(delayed(_run)(key, selector, data.X, data.y, *rest))
 
-    rows = []
-    with progress("Held-out scoring", len(tasks), verbose) as bar:
-        results = Parallel(n_jobs=n_jobs, return_as="generator")(tasks)
-        for key, result in zip(keys, results, strict=True):
-            rows.append(key | result)
-            bar.update()
+    rows = [key | result for key, result in zip(keys, _spread(tasks, n_jobs, verbose), strict=True)]
     return _tabulate(pd.DataFrame(rows), prepared)
+
+
+def _spread(tasks: list, n_jobs: int | None, verbose: bool) -> list[dict[str, Any]]:
+    results: list[dict[str, Any]] = []
+    with progress("Held-out scoring", len(tasks), verbose) as bar:
+        for tries_left in reversed(range(3)):
+            try:
+                for result in Parallel(n_jobs, return_as="generator")(tasks[len(results) :]):
+                    results.append(result)
+                    bar.update()
+                break
+            except CancelledError:  # a Dask worker died, and with it the only copy of a dataset
+                if not tries_left:
+                    raise
+    return results
 
 
 def default_metric(y: Any, classify: bool) -> str:
@@ -155,7 +166,7 @@ def _prepare(name: str, data: tuple, estimator: Any, scoring: Any) -> Dataset:
     if hasattr(X, "toarray"):
         raise ValueError(f"Dataset {name!r} is sparse, which compare does not take: use toarray().")
     check_consistent_length(X, y, groups)
-    X = pd.DataFrame(X).infer_objects()
+    X = pd.DataFrame(X).infer_objects().copy()  # joins the columns, or wide tables are slow to cut
     names = list(X.columns)
     X = X.set_axis([str(column) for column in names], axis=1)
     if not X.columns.is_unique:
