@@ -14,6 +14,11 @@ from fslab.scoring.metrics import BRIER, fold_scores
 from fslab.scoring.splits import Split
 
 
+def has_parts(estimator: Any) -> bool:
+    """Whether the estimator holds others, as a pipeline or a grid search does."""
+    return any(hasattr(value, "fit") for value in estimator.get_params().values())
+
+
 class GeneralPath:
     """`metric` is one of `metrics`, which spare a scorer's checks, or None to ask `scoring`."""
 
@@ -30,7 +35,13 @@ class GeneralPath:
         self._model, self._X, self._y, self._splits = clone(estimator), X, y, splits
         self._metric, self._classes = metric, classes
         self._scorer = check_scoring(estimator, scoring)
-        self._has_worked = False
+        # Checks to skip once a fit has passed them. A pipeline's steps could still make a NaN.
+        self._skip: dict[str, bool] = {}
+        is_finite = isinstance(X, np.ndarray) and X.dtype.kind == "f" and np.isfinite(X).all()
+        self._skippable = {
+            "skip_parameter_validation": True,
+            "assume_finite": bool(is_finite) and not has_parts(estimator),
+        }
 
     def __call__(
         self, masks: np.ndarray, checkpoint: Callable[[], None]
@@ -42,12 +53,12 @@ class GeneralPath:
             for fold, split in enumerate(self._splits):
                 checkpoint()
                 try:
-                    with config_context(skip_parameter_validation=self._has_worked):
+                    with config_context(**self._skip):
                         scores[row, fold] = self._score(X, split)
                 except Exception as error:
                     failure = f"{type(error).__name__}: {error}"
                     break
-                self._has_worked = True
+                self._skip = self._skippable
         return scores, failure
 
     def try_cells(self) -> None:

@@ -18,7 +18,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from fslab.scoring import metrics
 from fslab.scoring.folds import make_folds
-from fslab.scoring.general import GeneralPath
+from fslab.scoring.general import GeneralPath, has_parts
 from fslab.scoring.inputs import as_floats, check_table, check_target, column_kinds, name_columns
 from fslab.scoring.knn import KnnKernel
 from fslab.scoring.models import TableEncoder, default_model, is_regression_target, lift_tiny
@@ -258,7 +258,5 @@ def _metric(model: Any, scoring: Any, classify: bool) -> int | None:
 
 def _picks_by_name(estimator: Any, X: Any) -> bool:
     """Whether the estimator may need the DataFrame itself, which is slower than its array."""
-    return isinstance(X, pd.DataFrame) and (
-        (type(estimator) is Pipeline and _unpack(estimator)[2] is estimator)
-        or any(hasattr(value, "fit") for value in estimator.get_params(deep=False).values())
-    )
+    is_known = _unpack(estimator)[2] is not estimator
+    return isinstance(X, pd.DataFrame) and has_parts(estimator) and not is_known
