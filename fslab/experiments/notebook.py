@@ -124,6 +124,7 @@ class Lab:
 
     def table(self, frame: pd.DataFrame, name: str, digits: int = 3) -> pd.DataFrame:
         """Save a table as CSV and LaTeX, and return it rounded for display."""
+        frame = frame.round(10)  # or the order of a sum decides which way a half is rounded
         if folder := self._folder("data/results"):
             frame.to_csv(folder / f"{name}.csv", float_format="%.6g", lineterminator="\n")
             latex = frame.to_latex(float_format=f"%.{digits}f", escape=True, na_rep="")
