@@ -265,3 +265,13 @@ def test_the_report_is_self_contained_and_escaped(run, tmp_path):
     assert f"{selection.to_dict()['heldout_score']:.3f}" in page.body.text
     assert not page.find_all(["script", "link", "b"])
     assert [image["src"][:15] for image in page.find_all("img")] == ["data:image/png;"]
+
+
+def test_the_order_of_the_columns_changes_nothing(tmp_path):
+    X, y = load_dataset("lymphography")  # small whole numbers, so full of ties
+    results = []
+    for columns in (X.columns, X.columns[::-1]):
+        X[columns].assign(y=y).to_csv(tmp_path / "table.csv", index=False)
+        results.append(select(load_table(tmp_path / "table.csv", "y")).to_dict())
+    assert results[0]["selected"] == results[1]["selected"][::-1]
+    assert results[0]["heldout_score"] == results[1]["heldout_score"]

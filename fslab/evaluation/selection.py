@@ -19,7 +19,7 @@ from fslab.scoring.models import default_model, is_regression_target
 from fslab.scoring.scorer import classifies
 from fslab.selectors.wrapper import WrapperSelector
 from fslab.tables.table import Table, as_list
-from fslab.tables.words import closest, counted, find_column, listing
+from fslab.tables.words import as_words, closest, counted, find_column, listing
 
 MIN_ROWS = 15
 SELECTED = "selected columns"
@@ -38,7 +38,8 @@ class Selection:
 
     @property
     def selected(self) -> list[str]:
-        return list(self.selector.get_feature_names_out())
+        chosen = set(self.selector.get_feature_names_out())
+        return [name for name in self.table.X if name in chosen]
 
     @property
     def frequency(self) -> pd.Series:
@@ -175,7 +176,8 @@ def select(
         raise ValueError(
             f"A held-out score needs {MIN_GROUPS} groups or more. See --groups and --no-groups."
         )
-    X = X.drop(columns=list(screening.set_aside))
+    # By name, so that the order of the file's columns cannot decide a tie.
+    X = X[sorted(X.columns.difference(list(screening.set_aside)), key=as_words)]
     X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))  # even if digits
     if classify:
         _check_class_sizes(y, scoring, folds)
