@@ -1,4 +1,5 @@
 # Each target sets up .venv first. To use the active environment instead, add ACTIVE=1.
+# ARGS passes options to reproduce and lab, as in `make reproduce ARGS=--full`.
 PYTHON ?= python3
 
 ifdef ACTIVE
@@ -24,7 +25,7 @@ test: install
 	$(RUN) pytest --nbval -n 2 --dist loadfile tests notebooks
 
 lab: install
-	$(RUN) jupyterlab notebooks
+	$(RUN) jupyterlab notebooks $(ARGS)
 
 install: $(INSTALLED)
 
