@@ -5,7 +5,6 @@ about a minute and a gigabyte. `--large` times fslab alone on the largest tables
 """
 
 import argparse
-import time
 import tracemalloc
 import warnings
 from functools import partial
@@ -17,11 +16,13 @@ import pandas as pd
 from scipy.stats import kendalltau
 from sklearn.feature_selection import f_classif
 from threadpoolctl import threadpool_limits
+from timing import seconds
 
 from fslab import MKMC, MRMR, ReliefF, fisher_score, kendall_score
 from fslab.filters.states import three_states
 
 SHAPES = [(100, 10_000, 2), (2000, 200, 2), (500, 1500, 7), (5000, 12, 3), (150, 30, 3)]
+BUDGET = 0.5  # seconds of repeats for each timing
 LARGE = [(100_000, 50, 2), (180, 49_151, 4)]
 
 
@@ -30,16 +31,6 @@ def make_table(n, d, classes):
     X, y = rng.normal(size=(n, d)), rng.integers(classes, size=n)
     X[:, :5] += y[:, None]
     return X, y
-
-
-def seconds(function):
-    """The quickest of up to 20 calls, within about half a second."""
-    times = []
-    while len(times) < 20 and sum(times) < 0.5:
-        start = time.process_time()
-        function()
-        times.append(time.process_time() - start)
-    return min(times)
 
 
 def contests(X, y):
@@ -58,7 +49,7 @@ def beside_peers(slow):
     for shape in SHAPES:
         for name, ours, peer in contests(*make_table(*shape)):
             skip = peer is None or (name == "MRMR" and shape[1] > 2000 and not slow)
-            own, other = seconds(ours), np.nan if skip else seconds(peer)
+            own, other = seconds(ours, BUDGET), np.nan if skip else seconds(peer, BUDGET)
             yield {"shape": shape, "filter": name, "ms": own * 1e3, "times sooner": other / own}
 
 
@@ -66,7 +57,7 @@ def alone():
     for shape in LARGE:
         for name, ours, _ in contests(*make_table(*shape)):
             tracemalloc.start()
-            taken = seconds(ours)
+            taken = seconds(ours, BUDGET)
             peak = tracemalloc.get_traced_memory()[1] / 1e6
             tracemalloc.stop()
             yield {"shape": shape, "filter": name, "seconds": taken, "extra MB": peak}

@@ -107,7 +107,6 @@ class WrapperSelector(Selector):
         validate_data(self, X, y, skip_check_array=True)
         limits, rng = self._limits(X), _generator(self.random_state)
         classify = classifies(self.estimator, y, self.scoring)
-        y = y if isinstance(y, pd.Series) else np.asarray(y)
         splits = self.cv
         if splits is None or isinstance(splits, Integral):
             targets = check_target(y, classify)[2]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from fslab.experiments.review.statistics import LEVEL, against
-from fslab.experiments.tables import standing
+from fslab.experiments.tables import leads, standing
 
 HOLDS, IN_PART, FAILS, UNCHECKED = "holds", "holds in part", "does not hold", "cannot be checked"
 
@@ -66,8 +66,7 @@ def every(is_true: pd.Series, cases: str = "datasets") -> Finding:
 
 def in_front(table: pd.DataFrame, method: str, higher_is_better: bool) -> pd.Series:
     """The datasets on which `method` is strictly ahead of every other column."""
-    merits = table.round(9) * (1 if higher_is_better else -1)
-    return merits[method] > merits.drop(columns=method).max(axis=1)
+    return leads(table, method, higher_is_better)["best rival"] > 0
 
 
 def always_first(table: pd.DataFrame, method: str, higher_is_better: bool) -> Finding:
