@@ -9,10 +9,6 @@ RUN := .venv/bin/python -m
 INSTALLED := .venv/installed
 endif
 
-# numba does not notice an edit to a function that a cached one calls, so key its cache on them all.
-SOURCE := $(shell find fslab -name '*.py' | sort | xargs grep -lE 'numba|fslab.jit' | xargs cat | cksum | cut -d' ' -f1)
-export NUMBA_CACHE_DIR := $(CURDIR)/.cache/numba-$(SOURCE)
-
 .PHONY: reproduce test lab install
 
 reproduce: install

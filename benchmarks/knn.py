@@ -19,7 +19,7 @@ from timing import distinct_masks, make_table, plain_loop, seconds
 
 from fslab import SubsetScorer, WrapperSelector, load_dataset
 from fslab.datasets import PAPER_A, as_numbers
-from fslab.scoring.knn_tiles import LANES
+from fslab.scoring.knn.tiles import LANES
 from fslab.simd import add_pair_products, fma, lane_sum, load
 
 BRUTE = KNeighborsClassifier(algorithm="brute")

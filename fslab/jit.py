@@ -1,23 +1,46 @@
 """The one way that fslab compiles a function: serial, cached, without the GIL or fast-math."""
 
+import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import config, njit
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+
+from fslab.paths import PACKAGE
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+def _digest_of_jitted_sources() -> str:
+    sources = (file.read_bytes() for file in sorted(PACKAGE.rglob("*.py")))
+    jitted = [text for text in sources if b"from fslab.jit " in text or b"from numba" in text]
+    return hashlib.sha256(b"".join(jitted)).hexdigest()
+
+
+_JITTED_SOURCES = _digest_of_jitted_sources()
+
+
+class _PackageCache(FunctionCache):
+    """numba watches a function's own file alone, though its machine code holds its callees too."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = (self._impl.locator.get_source_stamp(), _JITTED_SOURCES)
+        self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
+
+
 def _compile(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy"}
-    try:
-        return cast(Function, njit(cache=True, **options)(function))
-    except RuntimeError:  # numba found no writable cache folder
-        return cast(Function, njit(**options)(function))
+    compiled = njit(nogil=True, error_model="numpy", **options)(function)
+    if not config.DISABLE_JIT:
+        with suppress(RuntimeError):  # numba found no writable cache folder
+            compiled._cache = _PackageCache(function)
+    return cast(Function, compiled)
 
 
 def jit(function: Function) -> Function:
-    """Compile `function` on its first call, once per machine."""
+    """Compile `function` on its first call, and again only after a jitted source has changed."""
     return _compile(function)
 
 

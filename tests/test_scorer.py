@@ -21,7 +21,8 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from fslab import SubsetScorer
-from fslab.scoring import knn, metrics
+from fslab.scoring import metrics
+from fslab.scoring.knn import kernel as knn
 from fslab.scoring.models import TableEncoder, default_model, is_regression_target
 
 BRIER = "neg_brier_score"

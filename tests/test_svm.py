@@ -20,9 +20,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC, NuSVC
 
-from fslab.scoring import svm, svm_matrix
 from fslab.scoring.folds import make_folds
 from fslab.scoring.svm import RelativeGammaSVC, SvmKernel
+from fslab.scoring.svm import kernel as svm
+from fslab.scoring.svm import matrix as svm_matrix
 
 
 def problem(n_rows=150, n_classes=2, n_masks=3, n_folds=5):

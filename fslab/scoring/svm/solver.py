@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fslab.jit import inline
-from fslab.scoring.svm_matrix import LANES, Matrix, fetch, padded
-from fslab.scoring.svm_newton import Newton, make_newton, optimise
-from fslab.scoring.svm_smo import MAX_SIZE, WorkingSet, make_working_set
+from fslab.scoring.svm.matrix import LANES, Matrix, fetch, padded
+from fslab.scoring.svm.newton import Newton, make_newton, optimise
+from fslab.scoring.svm.smo import MAX_SIZE, WorkingSet, make_working_set
 from fslab.simd import aligned_empty, convert, count_lanes, fma, load, store
 
 PAUSED, SOLVED, FAILED = range(3)

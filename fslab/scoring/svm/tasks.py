@@ -10,7 +10,7 @@ import numpy as np
 
 from fslab.jit import inline, jit
 from fslab.scoring.folds import Folds
-from fslab.scoring.svm_matrix import (
+from fslab.scoring.svm.matrix import (
     LANES,
     Matrix,
     load_points,
@@ -18,7 +18,7 @@ from fslab.scoring.svm_matrix import (
     set_kernel,
     variance,
 )
-from fslab.scoring.svm_solver import FAILED, PAUSED, Dual, make_dual, make_feasible, reset, solve
+from fslab.scoring.svm.solver import FAILED, PAUSED, Dual, make_dual, make_feasible, reset, solve
 
 LINEAR, FIXED_GAMMA, GAMMA_PER_COLUMN, GAMMA_PER_VARIANCE = range(4)
 ALL_ROWS = -1  # in place of a fold

@@ -9,9 +9,9 @@ import numpy as np
 
 from fslab.jit import inline
 from fslab.scoring.folds import Folds, prepared
-from fslab.scoring.knn_exact import add_gap, rounded
-from fslab.scoring.knn_rounding import RETRY_SLOTS, Scratch, slots_needed
-from fslab.scoring.knn_tiles import LANES, load_queries, load_training, smallest_keys
+from fslab.scoring.knn.exact import add_gap, rounded
+from fslab.scoring.knn.rounding import RETRY_SLOTS, Scratch, slots_needed
+from fslab.scoring.knn.tiles import LANES, load_queries, load_training, smallest_keys
 from fslab.simd import item, lane, load, splat, store
 
 QUERY, POSITION, QUERY_ROW, TRAINING_ROW = range(4)

@@ -10,8 +10,8 @@ from sklearn.preprocessing import MinMaxScaler
 
 from fslab.jit import inline, jit
 from fslab.scoring.folds import Folds, concatenate
-from fslab.scoring.knn_exact import find_exactly
-from fslab.scoring.knn_rounding import (
+from fslab.scoring.knn.exact import find_exactly
+from fslab.scoring.knn.rounding import (
     MAX_WIDTH,
     RADIUS,
     RETRY_SLOTS,
@@ -19,7 +19,7 @@ from fslab.scoring.knn_rounding import (
     quantise,
     slots_needed,
 )
-from fslab.scoring.knn_screen import screen
+from fslab.scoring.knn.screen import screen
 from fslab.scoring.metrics import BRIER, R2
 from fslab.simd import item, load, maximum, splat, store, where
 

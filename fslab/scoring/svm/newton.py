@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fslab.jit import inline
-from fslab.scoring.svm_matrix import LANES, padded
-from fslab.scoring.svm_smo import MAX_SIZE, WorkingSet, step_pairs
+from fslab.scoring.svm.matrix import LANES, padded
+from fslab.scoring.svm.smo import MAX_SIZE, WorkingSet, step_pairs
 from fslab.simd import aligned_empty, fma, lane_sum, load, splat, store
 
 MAX_FREE = 128

@@ -10,7 +10,7 @@ import numpy as np
 
 from fslab.jit import inline, jit
 from fslab.scoring.folds import Folds, prepared
-from fslab.scoring.knn_tree import AXIS, CHILD, START, STOP, build_tree
+from fslab.scoring.knn.tree import AXIS, CHILD, START, STOP, build_tree
 from fslab.simd import any_lane, item, load, maximum, minimum, splat, store, view, where
 
 LANES = 8

@@ -12,8 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_class_weight
 
-from fslab.scoring import svm_tasks
 from fslab.scoring.folds import Folds
+from fslab.scoring.svm import tasks
 
 MAX_STEPS = 10**8  # for each two-class problem
 SLICE_CYCLES = 3 * 10**7  # rough work between checkpoints
@@ -59,26 +59,26 @@ class SvmKernel:
     def __init__(self, model: SVC, folds: Folds, classes: np.ndarray) -> None:
         kernel, gamma = _kernel_and_gamma(model)
         cost = float(model.C) * _class_weights(model.class_weight, folds, classes)
-        has_one_matrix = len(folds.weight) == 1 and kernel != svm_tasks.GAMMA_PER_VARIANCE
+        has_one_matrix = len(folds.weight) == 1 and kernel != tasks.GAMMA_PER_VARIANCE
         is_shared = has_one_matrix and len(cost) > 2
         # Pairs go in tiles, so that their rows stay in a cache too small for the whole matrix.
         pairs = sorted(combinations(range(folds.n_classes), 2), key=lambda p: (p[0] // 4, p[1]))
         cost = np.vstack([cost, cost.max(axis=0)])  # the last row is for ALL_ROWS
-        self._plan = svm_tasks.Plan(
+        self._plan = tasks.Plan(
             kernel, gamma, float(model.tol), MAX_STEPS, is_shared, np.array(pairs), cost
         )
         self._folds = _in_runs(folds)
-        self._idle: list[svm_tasks.Workspace] = []  # each running call takes one for itself
+        self._idle: list[tasks.Workspace] = []  # each running call takes one for itself
 
     def __call__(self, masks: np.ndarray, checkpoint: Callable[[], None]) -> np.ndarray:
         """The class predicted for each mask and entry of `folds.test`; NaN if the solver failed."""
         try:
             space = self._idle.pop()
         except IndexError:
-            space = svm_tasks.make_workspace(self._folds)
+            space = tasks.make_workspace(self._folds)
         space.cursor[:] = 0
         predicted = np.empty((len(masks), len(self._folds.test)))
-        while not svm_tasks.resume(self._plan, self._folds, space, masks, predicted, SLICE_CYCLES):
+        while not tasks.resume(self._plan, self._folds, space, masks, predicted, SLICE_CYCLES):
             checkpoint()
         self._idle.append(space)
         if np.isnan(predicted[:, :1]).any():
@@ -92,13 +92,13 @@ class SvmKernel:
 
 def _kernel_and_gamma(model: SVC) -> tuple[int, float]:
     if model.kernel == "linear":
-        return svm_tasks.LINEAR, 0.0
+        return tasks.LINEAR, 0.0
     if model.gamma == "scale":
-        return svm_tasks.GAMMA_PER_VARIANCE, 1.0
+        return tasks.GAMMA_PER_VARIANCE, 1.0
     if model.gamma == "auto":
-        return svm_tasks.GAMMA_PER_COLUMN, 1.0
+        return tasks.GAMMA_PER_COLUMN, 1.0
     is_relative = isinstance(model, RelativeGammaSVC)
-    return svm_tasks.GAMMA_PER_COLUMN if is_relative else svm_tasks.FIXED_GAMMA, float(model.gamma)
+    return tasks.GAMMA_PER_COLUMN if is_relative else tasks.FIXED_GAMMA, float(model.gamma)
 
 
 def _in_runs(folds: Folds) -> Folds:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fslab.jit import inline, jit
 from fslab.scoring.folds import Folds, prepared
-from fslab.scoring.knn_tiles import LANES
+from fslab.scoring.knn.tiles import LANES
 
 RADIUS = 32_000  # of the rounded rows, so that coordinates fit 16 bits and keys 32
 MAX_WIDTH = 1 << 16  # rounding adds up to sqrt(width) / 2 to that radius

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fslab.jit import inline
-from fslab.scoring.svm_matrix import LANES, padded
+from fslab.scoring.svm.matrix import LANES, padded
 from fslab.simd import (
     aligned_empty,
     any_lane,
