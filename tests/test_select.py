@@ -12,10 +12,9 @@ import pytest
 from bs4 import BeautifulSoup
 
 from fslab import load_dataset
-from fslab.evaluation import writers
 from fslab.evaluation.screening import screen
 from fslab.evaluation.selection import select
-from fslab.tables import load_table
+from fslab.tables import load_table, writers
 
 N = 120
 ROW = np.arange(N)

@@ -11,13 +11,13 @@ from typing import Any
 import pandas as pd
 from sklearn.metrics import get_scorer_names
 
-from fslab.evaluation import writers
 from fslab.evaluation.comparison import Comparison, compare
 from fslab.evaluation.progress import progress
 from fslab.evaluation.screening import MIN_GROUPS, Screening, screen
 from fslab.scoring.models import default_model, is_regression_target
 from fslab.scoring.scorer import classifies
 from fslab.selectors.wrapper import WrapperSelector
+from fslab.tables import writers
 from fslab.tables.table import Table, as_list
 from fslab.tables.words import as_words, closest, counted, find_column, listing
 

@@ -1,5 +1,6 @@
 """From a file to typed columns, with a note of every liberty taken."""
 
+import hashlib
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fslab.tables import writers
 from fslab.tables.cells import GAPS, Readings, read_categories, read_numbers
 from fslab.tables.files import read_sheets
 from fslab.tables.layout import ROW_NAMES, Grid, choose_sheet, find_table
@@ -25,6 +27,31 @@ class Table:
     y: pd.Series
     notes: list[str]
     grid: Grid  # unlabelled rows too
+    fingerprint: str  # of the file, the target and the reading options
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def stem(self) -> str:
+        return self.path.stem
+
+    @property
+    def columns(self) -> list[str]:
+        return self.grid.names
+
+    @property
+    def suffix(self) -> str:
+        sheet = self.grid.sheet
+        return ".tsv" if sheet.sep == "\t" else writers.SUFFIXES[sheet.kind]
+
+    def reduced(self, columns: Sequence[str]) -> bytes:
+        """A file of these columns, with every row of data and the user's own cells."""
+        rows, sheet = [list(columns), *self.cells(columns)], self.grid.sheet
+        if sheet.sep:
+            return writers.as_csv(rows, sheet.sep)
+        return writers.as_xlsx(rows) if sheet.kind == "workbook" else writers.as_parquet(rows)
 
     def cells(self, names: Sequence[str]) -> list[list[Any]]:
         """The named columns of every row of the table, exactly as the file has them."""
@@ -97,7 +124,8 @@ def load_table(
     X, y = frame.drop(columns=target).copy(), frame[target]  # a copy joins the columns' memory
     if y.dtype == float and (y % 1 == 0).all() and y.abs().max() < 2**53:
         y = y.astype(np.int64)
-    return Table(path, X, y, notes, grid)
+    options = repr([target, sheet, sep, encoding, decimal, missing, drop, text]).encode()
+    return Table(path, X, y, notes, grid, hashlib.sha256(path.read_bytes() + options).hexdigest())
 
 
 def as_list(names: str | Sequence[str]) -> list[str]:
