@@ -96,7 +96,7 @@ def bba(f, d, n, T, rng):
     rate = r0
     for t in range(1, T + 1):
         (g,), (beta, pulse), (epsilon, u) = seen.top(1), rng.random((2, n)), rng.random((2, n, d))
-        v += (x - g) * 2 * beta[:, None]
+        v += (g - x) * 2 * beta[:, None]
         walk = g + (2 * epsilon - 1) * loudness.mean()
         new = u < sigmoid(np.where((pulse > rate)[:, None], walk, v))
         new_fit = seen.judge(new)
@@ -155,7 +155,7 @@ def wolves(disturb=False, random_a=False, oscillate=False, moving_weight=False):
                     Q = u_q * math.sin(math.pi * t / T) * (1 + x.std(axis=1) / x.mean(axis=1))
                     moved += Q[:, None] * rng.uniform(-1, 1, (n, d))
                 x, r = moved.clip(0, 1), 0.5 + oscillate * u_r * math.sin(t) / math.e
-            beta = moving_weight * 0.01 * t / T
+            beta = moving_weight * (0.01 - 0.005 * ((T - t) / T) ** 20)
             leaders += [(position, position > r) for position in x]
             leaders = sorted(leaders, key=lambda wolf, beta=beta: f(wolf[1], beta))[:3]
 

@@ -1,12 +1,14 @@
 """Simulated annealing of one mask."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
 from fslab.jit import jit
 from fslab.objective import Objective
 from fslab.searches.base import PaperBSearch
+from fslab.searches.settings import Number
 
 
 @jit
@@ -28,6 +30,8 @@ class SA(PaperBSearch):
     The temperature falls geometrically from `hot` to `cold`, which are on the fitness's scale.
     """
 
+    allowed: ClassVar = {"hot": Number(0), "cold": Number(0)}
+
     def __init__(
         self, n_agents: int = 30, n_iterations: int = 100, hot: float = 0.01, cold: float = 0.0001
     ) -> None:
@@ -35,9 +39,12 @@ class SA(PaperBSearch):
         self.hot = hot
         self.cold = cold
 
-    def run(self, objective: Objective, rng: np.random.Generator) -> None:
+    def check_settings(self) -> None:
+        super().check_settings()
         if not 0 < self.cold <= self.hot:
             raise ValueError("SA needs 0 < cold <= hot.")
+
+    def run(self, objective: Objective, rng: np.random.Generator) -> None:
         masks = self.random_masks(objective, rng)
         start = objective(masks)
         mask, fitness = masks[start.argmin()], float(start.min())

@@ -7,6 +7,7 @@ import heapq
 from collections.abc import Iterator
 from itertools import count, product, starmap
 from math import inf
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from fslab.limits import Limits
 from fslab.objective import Objective
 from fslab.searches.base import Search
 from fslab.searches.blind import Exhaustive, has_at_most
+from fslab.searches.settings import Number, Whole
 
 LONGEST_PREFIX = 128  # beyond which only the whole table is tried
 MAX_SEEN = 50_000
@@ -29,6 +31,8 @@ class Auto(Search):
     The budget is `max_evaluations`, and then the search goes on past local optima. By default it
     suits the table and the model, and the first one ends it. Each column costs `column_cost`.
     """
+
+    allowed: ClassVar = {"column_cost": Number(0), "n_candidates": Whole(0)}
 
     def __init__(self, column_cost: float = 0.0005, n_candidates: int = 40) -> None:
         self.column_cost = column_cost

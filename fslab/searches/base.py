@@ -1,15 +1,14 @@
 """What every search is, and the small steps that several share."""
 
-from inspect import signature
-from numbers import Integral, Real
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_scalar
 
 from fslab.jit import inline, jit
 from fslab.objective import Objective
+from fslab.searches.settings import Allowed, Whole
 
 
 class Search(BaseEstimator):
@@ -20,14 +19,18 @@ class Search(BaseEstimator):
     """
 
     size_penalty = 0.01
+    allowed: ClassVar[Mapping[str, Allowed]] = {}
 
     def check_settings(self) -> None:
-        """In fslab's searches, each numeric setting keeps its default's type, and its sign."""
-        for name, parameter in signature(type(self)).parameters.items():
-            kind = {int: Integral, float: Real}.get(type(parameter.default))
-            if kind is not None and type(self).__module__.startswith("fslab."):
-                least = int(name in ("n_agents", "patience"))
-                check_scalar(getattr(self, name), name, kind, min_val=least)
+        """Refuse a setting that is not `allowed`, by the search's class or by one of its bases."""
+        allowed: dict[str, Allowed] = {}
+        for kind in reversed(type(self).__mro__):
+            allowed |= vars(kind).get("allowed", {})
+        for name, value in vars(self).items():
+            if name in allowed and value not in allowed[name]:
+                raise ValueError(
+                    f"{type(self).__name__}'s {name} must be {allowed[name]}, not {value!r}."
+                )
 
     def penalty_for(self, n_columns: int) -> float:
         """The beta that `size_penalty="auto"` stands for."""
@@ -39,6 +42,8 @@ class Search(BaseEstimator):
 
 class PopulationSearch(Search):
     """A search of `n_agents` for `n_iterations`, by default with paper A's numbers."""
+
+    allowed: ClassVar[Mapping[str, Allowed]] = {"n_agents": Whole(1), "n_iterations": Whole(0)}
 
     def __init__(self, n_agents: int = 5, n_iterations: int = 70) -> None:
         self.n_agents = n_agents
@@ -85,11 +90,6 @@ class Elite:
         pool = agents if self.agents is None else np.concatenate([self.agents, agents])
         self.agents, self._measured = pool.take(order, axis=0), [measured[i] for i in order]
         return np.array(fitness[-len(agents) :])
-
-
-@inline
-def sigmoid(x: float) -> float:
-    return 1 / (1 + np.exp(-x))
 
 
 @inline

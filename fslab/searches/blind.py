@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from itertools import chain, combinations, islice
 from math import comb, inf
+from typing import ClassVar
 
 import numpy as np
 
 from fslab.limits import Limits
 from fslab.objective import BATCH_CELLS, Objective
 from fslab.searches.base import PopulationSearch, Search
+from fslab.searches.settings import Whole
 
 
 class RandomSearch(PopulationSearch):
@@ -38,6 +40,8 @@ def has_at_most(limits: Limits, n_subsets: float) -> bool:
 
 class Exhaustive(Search):
     """Every allowed subset, the smaller first. Uncapped, more than `max_subsets` is refused."""
+
+    allowed: ClassVar = {"max_subsets": Whole(0)}
 
     def __init__(self, max_subsets: int = 1 << 24) -> None:
         self.max_subsets = max_subsets

@@ -1,12 +1,14 @@
 """Cuckoo search (Yang and Deb 2009)."""
 
 from math import gamma, pi, sin
+from typing import ClassVar
 
 import numpy as np
 
 from fslab.jit import jit
 from fslab.objective import Objective
 from fslab.searches.base import Elite, PaperBSearch, clip
+from fslab.searches.settings import PROBABILITY, Number
 
 BETA = 1.5
 SIGMA = (
@@ -43,6 +45,8 @@ def rebuild(
 
 class CS(PaperBSearch):
     """Two proposals for each nest and iteration; each is kept if it is no worse."""
+
+    allowed: ClassVar = {"discovery": PROBABILITY, "step_scale": Number(0)}
 
     def __init__(
         self,

@@ -1,10 +1,13 @@
 """Genetic algorithms: paper A's BGA, and the classic one that paper B compares with."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from fslab.jit import jit
 from fslab.objective import Objective
 from fslab.searches.base import PaperBSearch, PopulationSearch, keep_improved, roulette
+from fslab.searches.settings import PROBABILITY, Whole
 
 
 @jit
@@ -45,6 +48,8 @@ def breed(
 
 class BGA(PopulationSearch):
     """Paper A's binary genetic algorithm: a child replaces its parent only if it is better."""
+
+    allowed: ClassVar = {"crossover": PROBABILITY, "mutation": PROBABILITY, "n_sites": Whole(0)}
 
     def __init__(
         self,
@@ -92,6 +97,8 @@ def cross_and_mutate(
 
 class GA(PaperBSearch):
     """Roulette selection; the best of parents and children survive."""
+
+    allowed: ClassVar = {"crossover": PROBABILITY, "mutation": PROBABILITY}
 
     def __init__(
         self,

@@ -1,17 +1,21 @@
 """Paper A's binary particle swarm, and its two hybrids with the genetic algorithm."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from fslab.jit import jit
 from fslab.objective import Objective
-from fslab.searches.base import PopulationSearch, clip, keep_improved, sigmoid
+from fslab.searches.base import PopulationSearch, clip, keep_improved
 from fslab.searches.genetic import BGA
+from fslab.searches.settings import Number
+from fslab.searches.transfer import TRANSFER_NAME, TRANSFERS, next_bit
 
 
 @jit
 def fly(
     masks: np.ndarray, velocity: np.ndarray, personal: np.ndarray, leader: int,
-    w: float, c1: float, c2: float, v_max: float, u: np.ndarray,
+    w: float, c1: float, c2: float, v_max: float, transfer: int, u: np.ndarray,
 ) -> None:  # fmt: skip
     """Update `velocity` by paper A's Eq. 8, and redraw `masks` by its Eq. 10."""
     for agent in range(len(masks)):
@@ -21,7 +25,7 @@ def fly(
             v += c1 * u[0, agent, unit] * (personal[agent, unit] - x)
             v += c2 * u[1, agent, unit] * (personal[leader, unit] - x)
             velocity[agent, unit] = v = clip(v, -v_max, v_max)
-            masks[agent, unit] = u[2, agent, unit] < sigmoid(v)
+            masks[agent, unit] = next_bit(v, masks[agent, unit], transfer, u[2, agent, unit])
 
 
 class Swarm:
@@ -52,7 +56,12 @@ def _remember(
 
 
 class EPSO(PopulationSearch):
-    """Binary particle swarm optimisation with an S-shaped transfer and falling inertia."""
+    """Binary particle swarm optimisation with falling inertia. Paper A's `transfer` is "s2"."""
+
+    allowed: ClassVar = {
+        **dict.fromkeys(["w_max", "w_min", "c1", "c2", "v_max"], Number(0)),
+        "transfer": TRANSFER_NAME,
+    }
 
     def __init__(
         self,
@@ -63,6 +72,7 @@ class EPSO(PopulationSearch):
         c1: float = 2.0,
         c2: float = 2.0,
         v_max: float = 6.0,
+        transfer: str = "s2",
     ) -> None:
         super().__init__(n_agents, n_iterations)
         self.w_max = w_max
@@ -70,6 +80,12 @@ class EPSO(PopulationSearch):
         self.c1 = c1
         self.c2 = c2
         self.v_max = v_max
+        self.transfer = transfer
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        if self.w_min > self.w_max:
+            raise ValueError(f"{type(self).__name__} needs w_min <= w_max.")
 
     def run(self, objective: Objective, rng: np.random.Generator) -> None:
         masks = self.random_masks(objective, rng)
@@ -79,7 +95,7 @@ class EPSO(PopulationSearch):
 
     def step(self, swarm: Swarm, t: int, objective: Objective, rng: np.random.Generator) -> None:
         w = self.w_max - (t - 1) * (self.w_max - self.w_min) / self.n_iterations  # Eq. 9, from 0
-        constants = w, float(self.c1), float(self.c2), float(self.v_max)
+        constants = w, float(self.c1), float(self.c2), float(self.v_max), TRANSFERS[self.transfer]
         u = rng.random((3, *swarm.masks.shape))
         fly(swarm.masks, swarm.velocity, swarm.personal, swarm.leader, *constants, u)
         swarm.fitness = objective(swarm.masks)
@@ -104,8 +120,9 @@ class HBGEPSO(EPSO, BGA):
         c1: float = 2.0,
         c2: float = 2.0,
         v_max: float = 6.0,
+        transfer: str = "s2",
     ) -> None:
-        EPSO.__init__(self, n_agents, n_iterations, w_max, w_min, c1, c2, v_max)
+        EPSO.__init__(self, n_agents, n_iterations, w_max, w_min, c1, c2, v_max, transfer)
         BGA.__init__(self, n_agents, n_iterations, crossover, mutation, n_sites)
 
     def step(self, swarm: Swarm, t: int, objective: Objective, rng: np.random.Generator) -> None:

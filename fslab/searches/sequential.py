@@ -1,11 +1,13 @@
 """Searches that add or drop one unit at a time. Of equal moves, the earliest column wins."""
 
 from math import inf
+from typing import ClassVar
 
 import numpy as np
 
 from fslab.objective import Objective
 from fslab.searches.base import Search
+from fslab.searches.settings import Whole
 
 
 def best_flip(objective: Objective, mask: np.ndarray, units: np.ndarray) -> tuple[int, float]:
@@ -21,6 +23,8 @@ class Forward(Search):
 
     Without a limit, it gives up after `patience` additions that beat no earlier subset.
     """
+
+    allowed: ClassVar = {"patience": Whole(1)}
 
     def __init__(self, patience: int = 20) -> None:
         self.patience = patience

@@ -5,12 +5,15 @@ function here, and a subclass of `IGWO` can swap any of them. See docs/formulas.
 """
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
 from fslab.jit import jit
 from fslab.objective import Objective
-from fslab.searches.base import Elite, PaperBSearch, PopulationSearch, sigmoid
+from fslab.searches.base import Elite, PaperBSearch, PopulationSearch
+from fslab.searches.settings import SWITCH
+from fslab.searches.transfer import sigmoid
 
 
 @jit
@@ -71,8 +74,11 @@ def oscillating_threshold(t: int, T: int, u: float) -> float:
 
 
 def size_weight(t: int, T: int, final: float) -> float:
-    """The weight of the subset's length, 1 - wf (formulas 25 and 26, reconstructed)."""
-    return final * t / T
+    """The weight of the subset's length, 1 - wf (formulas 25 and 26, reconstructed).
+
+    It doubles early on, so that the fitness dips and then rises, as the text describes.
+    """
+    return final * (1 - (1 - t / T) ** 20 / 2)
 
 
 class BGWO2(PopulationSearch):
@@ -100,6 +106,8 @@ class IGWO(PaperBSearch):
     random_factor = staticmethod(random_factor)
     oscillating_threshold = staticmethod(oscillating_threshold)
     size_weight = staticmethod(size_weight)
+
+    allowed: ClassVar = dict.fromkeys(["disturb", "random_a", "oscillate", "moving_weight"], SWITCH)
 
     def __init__(
         self,
