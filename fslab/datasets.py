@@ -10,6 +10,8 @@ import pandas as pd
 from platformdirs import user_cache_dir
 
 from fslab.paths import DATA
+from fslab.problem.columns import check_table, column_kinds
+from fslab.problem.encoding import Coder
 
 MANIFEST = pd.read_csv(DATA / "manifest.csv", index_col="slug", keep_default_na=False)
 SHIPPED = tuple(MANIFEST.index[MANIFEST["git_blob"] == ""])
@@ -49,29 +51,10 @@ def is_available(slug: str) -> bool:
     return _path(slug).is_file()
 
 
-def text_categories(X: Any) -> dict[int, pd.Index]:
-    """The sorted values of each text column, by the column's position."""
-    table = pd.DataFrame(X).infer_objects()
-    return {
-        column: pd.factorize(table.iloc[:, column].astype(object), sort=True)[1]
-        for column, kind in enumerate(table.dtypes)
-        if not pd.api.types.is_numeric_dtype(kind)
-    }
-
-
-def as_numbers(X: Any, categories: dict[int, pd.Index] | None = None) -> np.ndarray:
-    """`X` as float64, with each text column coded 0, 1, ... in sorted order. Gaps stay NaN.
-
-    Given the `text_categories` of other rows, it uses their codes, and NaN for a new value.
-    """
-    table = pd.DataFrame(X)
-    categories = text_categories(table) if categories is None else categories
-    numbers, numeric = np.empty(table.shape), np.ones(table.shape[1], bool)
-    for column, values in categories.items():
-        codes = values.get_indexer(table.iloc[:, column].astype(object))
-        numbers[:, column], numeric[column] = np.where(codes < 0, np.nan, codes), False
-    numbers[:, numeric] = table.loc[:, numeric].to_numpy(np.float64, na_value=np.nan)
-    return numbers
+def as_numbers(X: Any) -> np.ndarray:
+    """`X` as float64, with each text column coded 0, 1, ... in sorted order. Gaps stay NaN."""
+    table = check_table(X)
+    return np.array(Coder(table, column_kinds(table))(table), order="C")
 
 
 def _path(slug: str) -> Path:

@@ -3,9 +3,11 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from time import perf_counter
 from typing import Any, TypeVar, cast
 
 from numba import config, njit
+from numba.core import event
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 from fslab.paths import PACKAGE
@@ -29,6 +31,33 @@ class _PackageCache(FunctionCache):
         super().__init__(function)
         stamp = (self._impl.locator.get_source_stamp(), _JITTED_SOURCES)
         self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
+
+
+class _Stopwatch(event.Listener):
+    """Runs except while numba compiles or loads machine code, on any thread."""
+
+    def __init__(self) -> None:
+        self._depth = 0
+        self._paused_at = 0.0
+        self._paused_for = 0.0
+
+    def on_start(self, _: event.Event) -> None:
+        if not self._depth:
+            self._paused_at = perf_counter()
+        self._depth += 1
+
+    def on_end(self, _: event.Event) -> None:
+        if self._depth == 1:
+            self._paused_for += perf_counter() - self._paused_at
+        self._depth -= 1
+
+    def seconds(self) -> float:
+        return (self._paused_at if self._depth else perf_counter()) - self._paused_for
+
+
+_stopwatch = _Stopwatch()
+event.register("numba:compiler_lock", _stopwatch)
+clock = _stopwatch.seconds  # what `max_time` is measured by
 
 
 def _compile(function: Function, **options: Any) -> Function:

@@ -2,18 +2,18 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from itertools import islice, starmap
 from math import inf, isnan, nan
-from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from fslab.jit import clock
 from fslab.limits import Limits
 
 MEMO_BYTES = 1 << 28
+MEMO_OVERHEAD = 200  # Python's bytes for an entry, besides its key
 BATCH_SECONDS = 0.2  # about the most that a stop can lose
 BATCH_CELLS = 1 << 22
 
@@ -49,19 +49,29 @@ class Objective:
         rankings: Any = None,
         on_progress: Callable[[int, float], None] | None = None,
     ) -> None:
-        self._score, self.limits, self.width, self._rng = score, limits, limits.n_units, rng
-        self.size_penalty, self._rankings, self._on_progress = size_penalty, rankings, on_progress
-        self._perfect, self._unit = (1.0, 1.0) if dummy_error is None else (0.0, dummy_error)
+        self._score = score
+        self._rng = rng
+        self._on_progress = on_progress
+        self.limits = limits
+        self.width = limits.n_units
+        self.size_penalty = size_penalty
+        self.rankings = rankings  # a `fslab.filters.rankings.Rankings`, which works when asked
+        self._perfect_score = 1.0 if dummy_error is None else 0.0
+        self._loss_unit = 1.0 if dummy_error is None else dummy_error
+
         self.max_evaluations = inf if max_evaluations is None else max_evaluations
-        self.deadline = inf if deadline is None else deadline
+        self.deadline = inf if deadline is None else deadline  # by `fslab.jit.clock`
         self.affordable = affordable  # how many subsets take about a second, as a guide to effort
         self.n_evaluations = 0
+        self.timed_out = False
+        self._batch = 1  # how many subsets are scored between two looks at the clock
+
         self.history: list[tuple[float, float]] = []  # the best fitness, and that subset's score
         self.best_by_size: dict[int, Scored] = {}
-        self._empty_key = bytes((limits.n_columns + 7) // 8)
         self.best: Scored | None = None
-        self._memo_limit, self._batch = MEMO_BYTES // (len(self._empty_key) + 200), 1
+        self._empty_key = bytes((limits.n_columns + 7) // 8)
         self._memo: dict[bytes, tuple[float, int]] = {}
+        self._memo_limit = MEMO_BYTES // (len(self._empty_key) + MEMO_OVERHEAD)
         self.reweigh(size_penalty)
 
     def __call__(self, masks: np.ndarray) -> np.ndarray:
@@ -101,7 +111,7 @@ class Objective:
 
     def weigh(self, score: float, size: int) -> float:
         """The fitness of a measured subset, under the current beta."""
-        loss = (self._perfect - score) / self._unit
+        loss = (self._perfect_score - score) / self._loss_unit
         fitness = self._loss_weight * loss + self._beta * size / self.limits.n_columns
         return inf if isnan(fitness) else fitness
 
@@ -121,11 +131,6 @@ class Objective:
     def columns_of(self, scored: Scored) -> np.ndarray:
         return np.unpackbits(np.frombuffer(scored.key, np.uint8))[: self.limits.n_columns] > 0
 
-    @cached_property
-    def rankings(self) -> Any:
-        """The table's `fslab.filters.rankings.Rankings`, which is only built if a search asks."""
-        return self._rankings()
-
     def iterations(self, count: int) -> Iterator[int]:
         """Count from 1, and note the best so far before each iteration."""
         for iteration in range(1, count + 1):
@@ -139,7 +144,8 @@ class Objective:
 
     def checkpoint(self) -> None:
         """Stop at the deadline, but never empty-handed."""
-        if self.best_by_size and perf_counter() > self.deadline:
+        if self.best_by_size and clock() > self.deadline:
+            self.timed_out = True
             raise StopSearch
 
     def finish(self) -> None:
@@ -170,9 +176,9 @@ class Objective:
             room = self.max_evaluations - self.n_evaluations - (not repaired and self.best is None)
             if room <= 0:
                 raise StopSearch
-            stop, started = done + int(min(self._batch, room)), perf_counter()
+            stop, started = done + int(min(self._batch, room)), clock()
             scores = self._score(columns[done:stop], self.checkpoint).tolist()
-            seconds = perf_counter() - started
+            seconds = clock() - started
             self._batch = min(int(len(scores) * BATCH_SECONDS / (seconds + 1e-6)) + 2, 4096)
             self._record(keys[done:stop], scores)
             done = stop

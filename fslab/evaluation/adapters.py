@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from fslab.scoring.models import TableEncoder, is_regression_target
-from fslab.scoring.splits import make_splits
+from fslab.problem.splits import make_splits
 from fslab.selectors.wrapper import WrapperSelector
 
 

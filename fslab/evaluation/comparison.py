@@ -19,7 +19,7 @@ from fslab.evaluation.adapters import choose_columns, divides, seeded
 from fslab.evaluation.progress import progress
 from fslab.scoring.models import default_model
 from fslab.scoring.scorer import classifies
-from fslab.scoring.splits import make_splits
+from fslab.problem.splits import make_splits
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

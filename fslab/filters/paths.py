@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fslab.scoring.splits import Split
+from fslab.problem.splits import Split
 
 TOLERANCE = 0.01  # a prefix is good enough if its error is within this share of the best
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from fslab.jit import inline
-from fslab.scoring.splits import Split
+from fslab.problem.splits import Split
 
 
 class Preparation(NamedTuple):

@@ -1,85 +1,299 @@
-"""Fold scores from one outcome per test row: a prediction, or for Brier its squared error."""
+"""The compiled metrics, each of which scores a model's answers as scikit-learn's scorer would."""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from fslab.jit import inline, jit
+from fslab.scoring.backend import Need
+from fslab.scoring.elementary import log
 
-ACCURACY, BALANCED_ACCURACY, F1_MACRO, BRIER, R2, MSE, RMSE, MAE = range(8)
-CLASSIFICATION = {
-    "accuracy": ACCURACY,
-    "balanced_accuracy": BALANCED_ACCURACY,
-    "f1_macro": F1_MACRO,
-    "neg_brier_score": BRIER,
-}
-REGRESSION = {
-    "r2": R2,
-    "neg_mean_squared_error": MSE,
-    "neg_root_mean_squared_error": RMSE,
-    "neg_mean_absolute_error": MAE,
-}
+FEW_LEVELS = 16  # up to this many distinct answers, as from k-NN, are tallied without sorting
+EPSILON = float(np.finfo(float).eps)  # scikit-learn keeps probabilities this far from 0 and 1
+
+
+class Fold(NamedTuple):
+    """What a metric knows of one fold's test rows."""
+
+    rows: slice  # where they are in each output of the answers
+    truth: np.ndarray  # values, or positions in the sorted classes
+    weights: np.ndarray
+    n_classes: int
+    positive: int  # the position of the class that is labelled 1
+
+
+class Metric(NamedTuple):
+    """`scores(answers, *truth)` is a (subsets, folds) array; `Truth` lists those arguments."""
+
+    scores: Callable[..., np.ndarray]
+    needs: tuple[Need, ...]  # the first that the model offers is used
+    classify: bool
+    is_error: bool = False  # the score is a negated error, and so is 0 at best
+    two_classes: bool = False
+    labelled_one: bool = False  # as in scikit-learn, the positive class must be labelled 1
+
+    def __reduce__(self) -> tuple:
+        """Another process looks a metric up by name, as a copy would be compiled afresh."""
+        return _named, (next(name for name, metric in METRICS.items() if metric is self),)
+
+
+def _named(name: str) -> Metric:
+    return METRICS[name]
+
+
+class Truth(NamedTuple):
+    """All folds' test rows, end to end. Fold f is `starts[f] : starts[f + 1]`."""
+
+    values: np.ndarray
+    weights: np.ndarray
+    starts: np.ndarray
+    n_classes: int
+    positive: int
+
+
+def over_folds(score: Callable[[np.ndarray, Fold], float]) -> Callable[..., np.ndarray]:
+    """Compile `score`, of one subset's (outputs, rows) answers, for all subsets and folds."""
+    register_jitable(error_model="numpy")(score)  # it stays plain, so numba's cache key is stable
+
+    def scores(
+        answers: np.ndarray,
+        values: np.ndarray,
+        weights: np.ndarray,
+        starts: np.ndarray,
+        n_classes: int,
+        positive: int,
+    ) -> np.ndarray:
+        table = np.empty((len(answers), starts.size - 1))
+        for index in range(starts.size - 1):
+            rows = slice(starts[index], starts[index + 1])
+            fold = Fold(rows, values[rows], weights[rows], n_classes, positive)
+            for subset in range(len(answers)):
+                is_answered = np.isfinite(answers[subset, 0, 0])
+                table[subset, index] = score(answers[subset], fold) if is_answered else np.nan
+        return table
+
+    scores.__qualname__ = f"{score.__name__}_over_folds"  # a cache file of its own
+    return jit(scores)
+
+
+def accuracy(answers: np.ndarray, fold: Fold) -> float:
+    predicted, hits, total = answers[0][fold.rows], 0.0, 0.0
+    for row in range(predicted.size):
+        hits += fold.weights[row] * (predicted[row] == fold.truth[row])
+        total += fold.weights[row]
+    return hits / total
 
 
 @jit
-def fold_scores(
-    outcomes: np.ndarray, truth: np.ndarray, starts: np.ndarray, metric: int, n_classes: int
-) -> np.ndarray:
-    """(subsets, folds) scores; fold f is `starts[f] : starts[f + 1]` of the rows."""
-    scores = np.empty((len(outcomes), starts.size - 1))
-    counts = np.empty((3, n_classes))
-    for subset in range(len(outcomes)):
-        for fold in range(starts.size - 1):
-            start, stop = starts[fold], starts[fold + 1]
-            outcome, true = outcomes[subset, start:stop], truth[start:stop]
-            if np.isnan(outcome[0]):
-                scores[subset, fold] = np.nan
-            elif metric in (BALANCED_ACCURACY, F1_MACRO):
-                scores[subset, fold] = _class_average(outcome, true, metric, counts)
-            else:
-                scores[subset, fold] = _row_average(outcome, true, metric)
-    return scores / 2 if metric == BRIER and n_classes == 2 else scores  # as scikit-learn does
+def _confusion(answers: np.ndarray, fold: Fold) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The weight of each class's right predictions, of its rows, and of its predictions."""
+    sums, predicted = np.zeros((3, fold.n_classes)), answers[0][fold.rows]
+    for row in range(predicted.size):
+        label, weight = int(fold.truth[row]), fold.weights[row]
+        sums[0, label] += weight * (predicted[row] == label)
+        sums[1, label] += weight
+        sums[2, int(predicted[row])] += weight
+    return sums[0], sums[1], sums[2]
 
 
 @inline
-def _class_average(outcome: np.ndarray, true: np.ndarray, metric: int, counts: np.ndarray) -> float:
-    hits, actual, predicted = counts[0], counts[1], counts[2]
-    for label in range(hits.size):
-        hits[label] = actual[label] = predicted[label] = 0
-    for row in range(true.size):
-        hits[int(true[row])] += outcome[row] == true[row]
-        actual[int(true[row])] += 1
-        predicted[int(outcome[row])] += 1
+def _share(part: float, whole: float) -> float:
+    return part / whole if whole else 0.0
+
+
+def balanced_accuracy(answers: np.ndarray, fold: Fold) -> float:
+    hits, actual, _ = _confusion(answers, fold)
     total, present = 0.0, 0
-    for label in range(hits.size):
-        size = (actual[label] + predicted[label]) / 2 if metric == F1_MACRO else actual[label]
-        if size:
-            total += hits[label] / size
-            present += 1
+    for label in range(fold.n_classes):
+        total += _share(hits[label], actual[label])
+        present += actual[label] > 0
     return total / present
 
 
-@inline
-def _row_average(outcome: np.ndarray, true: np.ndarray, metric: int) -> float:
-    if metric == ACCURACY:
-        hits = 0
-        for row in range(true.size):
-            hits += outcome[row] == true[row]
-        return hits / true.size
-    error = 0.0
-    for row in range(true.size):
-        miss = abs(outcome[row] - true[row])
-        error += outcome[row] if metric == BRIER else miss if metric == MAE else miss * miss
-    if metric == R2:
-        return _explained(error, true)
-    return -np.sqrt(error / true.size) if metric == RMSE else -error / true.size
+def f1_macro(answers: np.ndarray, fold: Fold) -> float:
+    hits, actual, predicted = _confusion(answers, fold)
+    total, present = 0.0, 0
+    for label in range(fold.n_classes):
+        total += _share(2 * hits[label], actual[label] + predicted[label])
+        present += actual[label] + predicted[label] > 0
+    return total / present
+
+
+def f1(answers: np.ndarray, fold: Fold) -> float:
+    hits, actual, predicted = _confusion(answers, fold)
+    return _share(2 * hits[fold.positive], actual[fold.positive] + predicted[fold.positive])
+
+
+def precision(answers: np.ndarray, fold: Fold) -> float:
+    hits, _, predicted = _confusion(answers, fold)
+    return _share(hits[fold.positive], predicted[fold.positive])
+
+
+def recall(answers: np.ndarray, fold: Fold) -> float:
+    hits, actual, _ = _confusion(answers, fold)
+    return _share(hits[fold.positive], actual[fold.positive])
 
 
 @inline
-def _explained(error: float, true: np.ndarray) -> float:
-    if true.size < 2:
-        return np.nan
-    total = spread = 0.0
-    for value in true:
+def _total(values: np.ndarray) -> float:
+    total = 0.0
+    for value in values:
         total += value
-    for value in true:
-        spread += (value - total / true.size) ** 2
-    return 1 - error / spread if spread else 1.0 * (error == 0)
+    return total
+
+
+def neg_brier_score(answers: np.ndarray, fold: Fold) -> float:
+    error = 0.0
+    # With two classes both miss by as much, and scikit-learn counts one.
+    for label in range(fold.n_classes == 2, fold.n_classes):
+        chances = answers[label][fold.rows]
+        for row in range(chances.size):
+            miss = chances[row] - (fold.truth[row] == label)
+            error += fold.weights[row] * miss * miss
+    return -error / _total(fold.weights)
+
+
+def neg_log_loss(answers: np.ndarray, fold: Fold) -> float:
+    total = 0.0
+    for row in range(fold.truth.size):
+        chance = answers[int(fold.truth[row]), fold.rows.start + row]
+        total += fold.weights[row] * log(min(max(chance, EPSILON), 1 - EPSILON))
+    return total / _total(fold.weights)
+
+
+@jit
+def _by_level(answers: np.ndarray, fold: Fold, label: int) -> np.ndarray:
+    """The weight of the other rows and of class `label`'s at each distinct answer, best first."""
+    is_decision = len(answers) == 1
+    values = answers[0 if is_decision else label][fold.rows]
+    sign = 1.0 if is_decision and label == 0 else -1.0
+    levels, n_levels = np.empty(FEW_LEVELS + 1), 0
+    sums = np.zeros((FEW_LEVELS, 2))
+    for row in range(values.size):
+        value, place = sign * values[row], 0
+        for known in range(n_levels):
+            place += levels[known] < value
+        if place == n_levels or levels[place] != value:
+            if n_levels == FEW_LEVELS:
+                break
+            for later in range(n_levels, place, -1):
+                levels[later] = levels[later - 1]
+                sums[later, 0], sums[later, 1] = sums[later - 1, 0], sums[later - 1, 1]
+            levels[place], sums[place, 0], sums[place, 1] = value, 0.0, 0.0
+            n_levels += 1
+        sums[place, int(fold.truth[row] == label)] += fold.weights[row]
+    else:
+        return sums[:n_levels]
+
+    sums, n_levels, last = np.zeros((values.size, 2)), 0, np.nan
+    for row in _sorted_rows(values, sign):
+        n_levels += values[row] != last
+        last = values[row]
+        sums[n_levels - 1, int(fold.truth[row] == label)] += fold.weights[row]
+    return sums[:n_levels]
+
+
+@jit
+def _sorted_rows(values: np.ndarray, sign: float) -> np.ndarray:
+    """A stable merge sort by `sign * values`; numba's own takes seconds to compile."""
+    n_rows, run = values.size, 1
+    rows, merged = np.arange(n_rows), np.empty(n_rows, np.int64)
+    while run < n_rows:
+        for start in range(0, n_rows, 2 * run):
+            middle, stop = min(start + run, n_rows), min(start + 2 * run, n_rows)
+            left, right = start, middle
+            for place in range(start, stop):
+                takes_left = right == stop or (
+                    left < middle and sign * values[rows[left]] <= sign * values[rows[right]]
+                )
+                merged[place] = rows[left if takes_left else right]
+                left += takes_left
+                right += not takes_left
+        rows, merged, run = merged, rows, 2 * run
+    return rows
+
+
+@jit
+def _area(answers: np.ndarray, fold: Fold, label: int) -> float:
+    """The chance that a row of class `label` outranks another row; NaN if either kind is absent."""
+    sums, area, positives, negatives = _by_level(answers, fold, label), 0.0, 0.0, 0.0
+    for level in range(len(sums)):
+        area += sums[level, 0] * (positives + sums[level, 1] / 2)
+        negatives += sums[level, 0]
+        positives += sums[level, 1]
+    return area / (positives * negatives)
+
+
+def roc_auc(answers: np.ndarray, fold: Fold) -> float:
+    """With more than two classes, the mean of each against the rest."""
+    first, total = int(fold.n_classes == 2), 0.0
+    for label in range(first, fold.n_classes):
+        total += _area(answers, fold, label)
+    return total / (fold.n_classes - first)
+
+
+def average_precision(answers: np.ndarray, fold: Fold) -> float:
+    sums, total, positives, flagged = _by_level(answers, fold, fold.positive), 0.0, 0.0, 0.0
+    for level in range(len(sums)):
+        positives += sums[level, 1]
+        flagged += sums[level, 0] + sums[level, 1]
+        total += sums[level, 1] * _share(positives, flagged)
+    return _share(total, positives)
+
+
+def neg_mean_squared_error(answers: np.ndarray, fold: Fold) -> float:
+    predicted, error = answers[0][fold.rows], 0.0
+    for row in range(predicted.size):
+        miss = predicted[row] - fold.truth[row]
+        error += fold.weights[row] * miss * miss
+    return -error / _total(fold.weights)
+
+
+def neg_root_mean_squared_error(answers: np.ndarray, fold: Fold) -> float:
+    return -np.sqrt(-neg_mean_squared_error(answers, fold))
+
+
+def neg_mean_absolute_error(answers: np.ndarray, fold: Fold) -> float:
+    predicted, error = answers[0][fold.rows], 0.0
+    for row in range(predicted.size):
+        error += fold.weights[row] * abs(predicted[row] - fold.truth[row])
+    return -error / _total(fold.weights)
+
+
+def r2(answers: np.ndarray, fold: Fold) -> float:
+    if fold.truth.size < 2:
+        return np.nan
+    weight, total, spread = _total(fold.weights), 0.0, 0.0
+    for row in range(fold.truth.size):
+        total += fold.weights[row] * fold.truth[row]
+    for row in range(fold.truth.size):
+        spread += fold.weights[row] * (fold.truth[row] - total / weight) ** 2
+    error = -neg_mean_squared_error(answers, fold)
+    return 1 - error * weight / spread if spread else 1.0 * (error == 0)
+
+
+_PREDICTS = (Need.PREDICTIONS,)
+_WEIGHS = (Need.PROBABILITIES,)
+_RANKS = (Need.DECISIONS, Need.PROBABILITIES)
+_BINARY = {"classify": True, "two_classes": True, "labelled_one": True}
+_roc_auc = over_folds(roc_auc)
+
+METRICS = {
+    "accuracy": Metric(over_folds(accuracy), _PREDICTS, classify=True),
+    "balanced_accuracy": Metric(over_folds(balanced_accuracy), _PREDICTS, classify=True),
+    "f1_macro": Metric(over_folds(f1_macro), _PREDICTS, classify=True),
+    "f1": Metric(over_folds(f1), _PREDICTS, **_BINARY),
+    "precision": Metric(over_folds(precision), _PREDICTS, **_BINARY),
+    "recall": Metric(over_folds(recall), _PREDICTS, **_BINARY),
+    "average_precision": Metric(over_folds(average_precision), _RANKS, **_BINARY),
+    "roc_auc": Metric(_roc_auc, _RANKS, classify=True, two_classes=True),
+    "roc_auc_ovr": Metric(_roc_auc, _WEIGHS, classify=True),
+    "neg_brier_score": Metric(over_folds(neg_brier_score), _WEIGHS, classify=True, is_error=True),
+    "neg_log_loss": Metric(over_folds(neg_log_loss), _WEIGHS, classify=True, is_error=True),
+    "r2": Metric(over_folds(r2), _PREDICTS, classify=False),
+} | {
+    error.__name__: Metric(over_folds(error), _PREDICTS, classify=False, is_error=True)
+    for error in (neg_mean_squared_error, neg_root_mean_squared_error, neg_mean_absolute_error)
+}

@@ -1,104 +1,161 @@
-"""The default model, and how it reads a table with text columns and gaps."""
+"""The model families, and how fslab reads and fits a user's own model."""
 
-from collections.abc import Iterator
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import MinMaxScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.svm import SVC, SVR
+from sklearn.utils.validation import has_fit_parameter
 
-from fslab.scoring.inputs import MAX_CATEGORIES, column_kinds, to_floats
+from fslab.problem.columns import Cells
+from fslab.problem.encoding import TableEncoder
+from fslab.scoring.folds import Preparation
+from fslab.scoring.linear import family as linear
+from fslab.scoring.trees import family as trees
 
-MAX_NUMERIC_CLASSES = 30
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
+
+def _knn_steps(classify: bool) -> list:
+    model = KNeighborsClassifier() if classify else KNeighborsRegressor()
+    return [SimpleImputer(keep_empty_features=True), MinMaxScaler(), model]
+
+
+def _svm_steps(classify: bool) -> list:
+    # SVR's margin and C are in the target's units, so those are scaled away.
+    model = SVC() if classify else TransformedTargetRegressor(SVR(), transformer=StandardScaler())
+    return [SimpleImputer(keep_empty_features=True), StandardScaler(), model]
+
+
+FAMILIES: dict[str, Callable[..., list]] = {
+    "linear": linear.steps,
+    "trees": trees.steps,
+    "knn": _knn_steps,
+    "svm": _svm_steps,
+}
+
+
+def family_model(family: str, classify: bool, **settings: Any) -> Pipeline:
+    """An unfitted pipeline of the family, which takes text and gaps."""
+    return make_pipeline(TableEncoder(), *FAMILIES[check_family(family)](classify, **settings))
+
+
+def check_family(family: str) -> str:
+    if family not in FAMILIES:
+        raise ValueError(f"Unknown model {family!r}. Choose from: {', '.join(FAMILIES)}.")
+    return family
 
 
 def default_model(regression: bool = False) -> Pipeline:
-    """Encode, impute and min-max scale, then ask the five nearest neighbours."""
-    return make_pipeline(
-        TableEncoder(),
-        SimpleImputer(keep_empty_features=True),
-        MinMaxScaler(),
-        KNeighborsRegressor() if regression else KNeighborsClassifier(),
-    )
+    """The "knn" family: encode, impute and min-max scale, then ask the five nearest neighbours."""
+    return family_model("knn", not regression)
 
 
-def is_regression_target(y: Any) -> bool:
-    """Whether `y` holds measurements rather than classes.
+def family_scoring(family: str, n_classes: int) -> str:
+    """What a family is scored by unless the user says: a smooth score, where it has one."""
+    if not n_classes:
+        return "neg_mean_squared_error"
+    if family != "svm":
+        return "neg_brier_score"
+    return "roc_auc" if n_classes == 2 else "balanced_accuracy"
 
-    Fractions are measurements. So are whole numbers, such as prices or ages, with many values or
-    few rows to each, unless they are numbered from 0 or 1 and evenly used.
-    """
-    values = np.asarray(y).ravel()
-    if values.dtype.kind == "O" and types.infer_dtype(values) in _NUMBERS:
-        values = values[pd.notna(values)].astype(float)
-    if values.dtype.kind not in "iuf" or isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+
+def last_step(model: Any) -> Any:
+    while isinstance(model, Pipeline):
+        model = model[-1]
+    return model
+
+
+def encodes(model: Any) -> bool:
+    """Whether the model starts with `TableEncoder`, as a family does."""
+    return type(model) is Pipeline and type(model[0]) is TableEncoder
+
+
+def has_parts(model: Any) -> bool:
+    """Whether the model holds other estimators, as a pipeline or a grid search does."""
+    return any(hasattr(value, "fit") for value in model.get_params().values())
+
+
+def unpack(model: Any) -> tuple[Preparation, Any]:
+    """The steps that kernels reproduce, and the last. Given any other, all of `model` is last."""
+    if type(model) is not Pipeline:
+        return Preparation(), model
+    *steps, last = (step for _, step in model.steps if step not in (None, "passthrough"))
+    preparation = Preparation()
+    if steps and _has_defaults(steps[0], SimpleImputer):
+        preparation = Preparation(imputes=True, keeps_empty=steps.pop(0).keep_empty_features)
+    if steps and _has_defaults(steps[0], MinMaxScaler, StandardScaler):
+        preparation = preparation._replace(scaler=steps.pop(0))
+    return (Preparation(), model) if steps else (preparation, last)
+
+
+def _has_defaults(step: Any, *kinds: type) -> bool:
+    if type(step) not in kinds:
         return False
-    values, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if (values != np.rint(values)).any() or (values.size > 2 and counts.mean() < 2):
-        return True
-    if values.size <= 10:
-        return False
-    numbered = values[0] in (0, 1) and values[-1] - values[0] == values.size - 1
-    if numbered and counts.max() <= 1.5 * counts.min() + 1:
-        return False
-    return values.size > MAX_NUMERIC_CLASSES or bool(counts.mean() < 5)
+    ignored = {"copy": None, "keep_empty_features": None}
+    return repr(step.get_params() | ignored) == repr(type(step)().get_params() | ignored)
 
 
-def lift_tiny(numbers: np.ndarray) -> np.ndarray:
-    """For each column, a power of two that keeps scalers from taking tiny units for a constant."""
-    largest = np.fmax(np.fmax.reduce(numbers, axis=0), -np.fmin.reduce(numbers, axis=0))
-    exponents = np.frexp(largest)[1]
-    return np.ldexp(1.0, np.where(exponents < -10, -exponents.clip(-1000), 0))
+def weight_parameter(model: Any) -> str | None:
+    """The keyword by which `model.fit` takes weights for its last step, if that takes any."""
+    if isinstance(model, Pipeline):
+        inner = weight_parameter(model[-1])
+        return inner and f"{model.steps[-1][0]}__{inner}"
+    if isinstance(model, TransformedTargetRegressor):
+        return weight_parameter(model.regressor) if model.regressor else "sample_weight"
+    if hasattr(model, "cv") and hasattr(model, "estimator"):  # a grid search passes them on
+        return weight_parameter(model.estimator)
+    return "sample_weight" if has_fit_parameter(model, "sample_weight") else None
 
 
-class TableEncoder(TransformerMixin, BaseEstimator):
-    """Numbers and times as floats, with their gaps; text as indicators, where a gap is a category.
-
-    Past `MAX_CATEGORIES`, the rarest categories and unseen ones share an indicator.
-    `sources_` gives the input column behind each output column.
-    """
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        table = pd.DataFrame(X)
-        kinds = column_kinds(table)
-        self.numbers_, self.times_, self.texts_ = (
-            np.flatnonzero(kinds == kind) for kind in ("number", "time", "text")
-        )
-        self.factors_ = lift_tiny(to_floats(table.iloc[:, self.numbers_]))
-        self.categories_ = [_indicators(*column) for column in self._text_columns(table)]
-        widths = [max(categories.values()) + 1 for categories in self.categories_]
-        self.sources_ = np.concatenate([self.numbers_, self.times_, self.texts_.repeat(widths)])
-        return self
-
-    def transform(self, X: Any) -> np.ndarray:
-        table = pd.DataFrame(X)
-        blocks = [to_floats(table.iloc[:, self.numbers_]) * self.factors_]
-        for column in self.times_:
-            times = table.iloc[:, column].infer_objects()
-            times = (times if times.dtype.kind == "m" else pd.to_datetime(times, utc=True)).array
-            blocks.append(np.where(times.isna(), np.nan, times.as_unit("us").asi8))
-        for (codes, levels), known in zip(self._text_columns(table), self.categories_, strict=True):
-            places = np.array([known.get(level, known.get(None, -1)) for level in levels])
-            blocks.append(places[codes, None] == np.arange(max(known.values()) + 1))
-        return np.column_stack(blocks)
-
-    def _text_columns(self, table: pd.DataFrame) -> Iterator[tuple[np.ndarray, list[str]]]:
-        """Each text column as codes into its distinct values; a gap is the empty text."""
-        for cells in table.iloc[:, self.texts_].to_numpy(object).T:
-            codes, levels = pd.factorize(np.where(pd.isna(cells), "", cells).astype(str))
-            yield codes, levels.tolist()
+def fit_weighted(model: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> Any:
+    """Fit `model`, with the weights if its last step takes any."""
+    parameter = None if weights is None else weight_parameter(model)
+    if parameter is None:
+        return model.fit(X, y)
+    with config_context(enable_metadata_routing=False):
+        return model.fit(X, y, **{parameter: weights})
 
 
-def _indicators(codes: np.ndarray, levels: list[str]) -> dict[str | None, int]:
-    """Each category's indicator, where None stands for all the others."""
-    if len(levels) <= MAX_CATEGORIES:
-        return {level: place for place, level in enumerate(sorted(levels))}
-    common = np.argsort(-np.bincount(codes), kind="stable")[: MAX_CATEGORIES - 1]
-    kept = [*sorted(levels[code] for code in common), None]
-    return {level: place for place, level in enumerate(kept)}
+def for_columns(model: Any, table: Cells, mask: np.ndarray) -> Any:
+    """A fresh copy of `model`, whose column transformers list only the columns in `mask`."""
+    model = first = clone(model)
+    while isinstance(first, Pipeline) or hasattr(first, "estimator"):
+        first = first[0] if isinstance(first, Pipeline) else first.estimator
+    names = table.columns if isinstance(table, pd.DataFrame) else pd.Index([])
+    for part in (model, *model.get_params().values()):
+        if isinstance(part, ColumnTransformer):
+            part.transformers = [
+                (name, step, _within(columns, names, mask, sees_table=part is first))
+                for name, step, columns in part.transformers
+            ]
+    return model
+
+
+def _within(columns: Any, names: pd.Index, mask: np.ndarray, sees_table: bool) -> Any:
+    """Names may be used at any step; positions refer to the table only at the first."""
+    if callable(columns):
+        return columns
+    if isinstance(columns, slice):
+        if isinstance(columns.start, str) or isinstance(columns.stop, str):
+            columns = names[names.slice_indexer(columns.start, columns.stop)]
+        elif sees_table:
+            columns = np.arange(len(mask))[columns]
+        else:
+            return columns
+    listed = np.atleast_1d(columns).tolist()
+    if all(isinstance(column, str) for column in listed):
+        left_out = set(names[~mask]) if len(names) else set()
+        kept = [column for column in listed if column not in left_out]
+    elif sees_table:
+        positions = np.arange(len(mask))[listed]
+        kept = (np.cumsum(mask) - 1)[positions[mask[positions]]].tolist()
+    else:
+        return columns
+    return kept[0] if kept and np.isscalar(columns) else kept

@@ -4,28 +4,34 @@ from collections.abc import Callable
 from time import perf_counter
 
 import numpy as np
-from joblib import Parallel, delayed
+from sklearn.utils.parallel import Parallel, delayed
+
+from fslab.scoring.backend import Checkpoint, carry_on
 
 # From masks and a checkpoint to (subsets, folds) scores and a failure's message, if any.
-Work = Callable[[np.ndarray, Callable[[], None]], tuple[np.ndarray, str | None]]
+Work = Callable[[np.ndarray, Checkpoint], tuple[np.ndarray, str | None]]
 
 WORTH_SHARING_SECONDS = 0.04  # joblib needs about 10 ms to hand out a batch
 ROUND_SECONDS = 0.5  # a process cannot be interrupted within a round
 
 
-def carry_on() -> None:
-    """The checkpoint of a caller that never stops early."""
+def join(results: list[tuple[np.ndarray, str | None]]) -> tuple[np.ndarray, str | None]:
+    """The results for several parts of a batch, as one."""
+    scores, failures = zip(*results, strict=True)
+    return np.concatenate(scores), next(filter(None, failures), None)
 
 
 class SharedWork:
     """`work`, on `n_jobs` threads or processes."""
 
     def __init__(self, work: Work, n_jobs: int, threads: bool) -> None:
-        self._work, self._n_jobs, self._threads = work, n_jobs, threads
+        self._work = work
+        self._n_jobs = n_jobs
+        self._threads = threads
         self._seconds_each: float | None = None
 
     def __call__(
-        self, masks: np.ndarray, checkpoint: Callable[[], None]
+        self, masks: np.ndarray, checkpoint: Checkpoint
     ) -> tuple[np.ndarray, str | None]:
         results: list[tuple[np.ndarray, str | None]] = []
         done = 0
@@ -40,10 +46,9 @@ class SharedWork:
             if len(part):
                 self._seconds_each = (perf_counter() - started + 1e-9) * len(shares) / len(part)
             done += size
-        scores, failures = zip(*results, strict=True)
-        return np.concatenate(scores), next(filter(None, failures), None)
+        return join(results)
 
-    def _run(self, shares: list[np.ndarray], checkpoint: Callable[[], None]) -> list:
+    def _run(self, shares: list[np.ndarray], checkpoint: Checkpoint) -> list:
         if len(shares) == 1:
             return [self._work(shares[0], checkpoint)]
         if not self._threads:
@@ -57,6 +62,6 @@ class SharedWork:
 
         try:
             tasks = (delayed(self._work)(share, check) for share in shares)
-            return Parallel(self._n_jobs, require="sharedmem")(tasks)
+            return Parallel(self._n_jobs, backend="threading")(tasks)
         finally:
             abandoned = True  # Ctrl-C reaches the main thread alone

@@ -1,89 +1,112 @@
 """`SubsetScorer`: cross-validated scores of many subsets of one table's columns."""
 
 import warnings
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
-from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from numpy.typing import ArrayLike
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.exceptions import FitFailedWarning
-from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression
-from sklearn.metrics import get_scorer
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
-from fslab.scoring import metrics
-from fslab.scoring.folds import make_folds
-from fslab.scoring.general import GeneralPath, has_parts
-from fslab.scoring.inputs import as_floats, check_table, check_target, column_kinds, name_columns
-from fslab.scoring.knn import KnnKernel
-from fslab.scoring.models import TableEncoder, default_model, is_regression_target, lift_tiny
-from fslab.scoring.parallel import SharedWork, Work, carry_on
-from fslab.scoring.splits import make_splits
-from fslab.scoring.svm import SvmKernel
+from fslab.problem import make_problem
+from fslab.problem.columns import NUMBER, Cells, name_columns
+from fslab.problem.problem import Encoded
+from fslab.scoring.backend import Checkpoint, carry_on
+from fslab.scoring.compiled import CompiledPath, check_cells, find_backend
+from fslab.scoring.general import GeneralPath
+from fslab.scoring.models import (
+    encodes,
+    family_model,
+    family_scoring,
+    has_parts,
+    last_step,
+    unpack,
+)
+from fslab.scoring.parallel import SharedWork, Work
+from fslab.scoring.scorings import declared_task, find_metric, guess_blindly
 
-LARGEST = 1e150  # squares overflow soon after, and the kernels count on distances being numbers
-MAX_OUTCOMES = 1 << 22  # held at once
+TYPICAL_WIDTH = 12  # of the subsets that a search scores
+FEW_SUBSETS = 8  # what scikit-learn's models are worth: forty fits, with five folds
+COMPILED_SUBSETS = (FEW_SUBSETS, 8192)
 
 
 class SubsetScorer:
     """Score subsets of the columns of `X`, as `cross_val_score(...).mean()` would.
 
-    k-NN and SVC, bare or after a mean imputer and a min-max or standard scaler, run on a compiled
-    kernel, and `compiled` says so. Anything else is fitted by scikit-learn. `estimator=None` is the
-    default model, which takes text and gaps, scored by its Brier score or squared error.
+    Parameters
+    ----------
+    estimator : classifier, regressor, family name or None
+        None is the family "knn". A family takes text and gaps.
+    X, y
+        A data frame, array or sparse matrix, and its target.
+    cv, scoring, groups, n_jobs
+        As in scikit-learn. An integer `cv` does not shuffle, and keeps each group in one fold.
+    sample_weight : array or None
+        Weighs the rows in the score, and in the fit of the model's last step if that takes weights.
 
-    An integer `cv` does not shuffle, and keeps each of the `groups` in one fold.
+    Attributes
+    ----------
+    compiled : bool
+        Whether a compiled kernel serves the model. If not, scikit-learn fits it.
+    splits : list of (train, test)
+        The positions of each fold's rows.
     """
 
     def __init__(
         self,
         estimator: Any,
         X: Any,
-        y: Any,
+        y: ArrayLike | None = None,
         cv: Any = 5,
         scoring: Any = None,
-        groups: Any = None,
+        groups: ArrayLike | None = None,
         n_jobs: int | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> None:
-        self._X = X = check_table(X)
-        self.n_features = X.shape[1]
-        self.classify = classifies(estimator, y, scoring)
-        self._y, self._classes, self.targets = check_target(y, self.classify)
-        self.splits = make_splits(cv, X, self._y, groups, self.classify, None, shuffle=False)
+        problem = make_problem(X, y, groups, sample_weight, declared_task(estimator, scoring, y))
+        self._problem = problem = problem if problem.splits else problem.split(cv, shuffle=False)
+        self.splits = problem.splits
+        self.n_features = problem.shape[1]
         self.failure: str | None = None
 
-        self._numbers, self._sources = as_floats(X), None
-        if estimator is None:
-            estimator = default_model(not self.classify)
-            if scoring is None:
-                scoring = "neg_brier_score" if self.classify else "neg_mean_squared_error"
-        if type(estimator) is Pipeline and type(estimator[0]) is TableEncoder:
-            estimator = estimator[1:]
-            if self._numbers is None:
-                self._numbers, self._sources = self.encoded()
-            elif ((factors := lift_tiny(self._numbers)) != 1).any():
-                self._numbers = self._numbers * factors
-        imputes, scaler, model = _unpack(estimator)
-        self.scoring, self._metric = scoring, _metric(model, scoring, self.classify)
+        model = estimator
+        if estimator is None or isinstance(estimator, str):
+            model = family_model(estimator or "knn", problem.classify)
+            scoring = scoring or family_scoring(estimator or "knn", problem.n_classes)
+        self.scoring = scoring
+        self._metric = find_metric(scoring, model, problem)
         self._check_rows(model)
 
-        self._kernel = self._compile(X, imputes, scaler, model)
-        self.compiled = self._kernel is not None
-        self._work: Work = self._run_kernel
-        if not self.compiled:
-            by_name = self._sources is None and _picks_by_name(estimator, X)
-            table = X if self._numbers is None or by_name else self._numbers
-            self._work = general = self._general_path(estimator, table)
-            self._check_accepted(X, general)
-        if n_jobs is not None and effective_n_jobs(n_jobs) > 1:
-            self._work = SharedWork(self._work, effective_n_jobs(n_jobs), threads=self.compiled)
+        # Encoding looks at no target, so it is done once, and not for each subset and fold.
+        numbers, self._sources = None, None
+        if encodes(model):
+            model, numbers = model[1:], problem.encoded
+            self._sources = None if problem.is_numeric else numbers.sources
+            check_cells(numbers, problem, allow_gaps=True)
+        elif problem.is_numeric and not _picks_by_name(model, problem.table):
+            numbers = Encoded(problem.numbers, np.arange(self.n_features))
+        cells = problem.table if numbers is None else numbers.X
+        general = partial(GeneralPath, model, cells, problem, scoring)
 
-    def __call__(self, masks: Any) -> np.ndarray:
+        self._backend = None
+        if numbers is not None and self._metric is not None:
+            self._backend = find_backend(model, numbers, problem, self._metric.needs)
+        self.compiled = self._backend is not None
+        self._work: Work
+        if self._backend is not None and self._metric is not None:
+            self._work = CompiledPath(self._backend, self._metric, problem, general)
+        else:
+            self._work = path = general()
+            self._check_accepted(path, numbers)
+        if (n_jobs := effective_n_jobs(n_jobs)) > 1:
+            self._work = SharedWork(self._work, n_jobs, threads=self.compiled)
+
+    def __call__(self, masks: ArrayLike) -> np.ndarray:
         """(m, d) booleans to (m,) mean scores; NaN for the empty subset and where a fit fails."""
         masks = np.atleast_2d(masks)
         if masks.ndim != 2 or masks.shape[1] != self.n_features:
@@ -94,10 +117,11 @@ class SubsetScorer:
         if masks.dtype != bool and not np.isin(masks, (0, 1)).all():
             raise ValueError("masks must hold booleans, not column numbers or weights.")
         scores, filled = np.full(len(masks), np.nan), masks.any(axis=1)
-        scores[filled] = self.score(np.ascontiguousarray(masks[filled], dtype=bool))
+        if filled.any():
+            scores[filled] = self.score(np.ascontiguousarray(masks[filled], dtype=bool))
         return scores
 
-    def score(self, masks: np.ndarray, checkpoint: Callable[[], None] = carry_on) -> np.ndarray:
+    def score(self, masks: np.ndarray, checkpoint: Checkpoint = carry_on) -> np.ndarray:
         """The same, unchecked, for non-empty masks. `checkpoint` is called often, and may raise."""
         if self._sources is not None:
             masks = masks.take(self._sources, axis=1)
@@ -112,151 +136,66 @@ class SubsetScorer:
 
     @property
     def affordable(self) -> int:
-        """A rough count of subsets that are worth the wait, from the sizes alone: never a clock."""
-        pairs = sum(len(train) * len(test) for train, test in self.splits)
-        if isinstance(self._kernel, KnnKernel):
-            return int(np.clip(5e9 / pairs, 64, 8192))
-        return int(np.clip(5e8 / pairs, 64, 2048 if self.compiled else 256))
-
-    def encoded(self) -> tuple[np.ndarray, np.ndarray]:
-        """The table as floats, and the column of `X` that each of its columns encodes."""
-        if self._numbers is None:
-            encoder = TableEncoder().fit(self._X)
-            return np.asarray(encoder.transform(self._X)), encoder.sources_
-        return self._numbers, np.arange(self.n_features) if self._sources is None else self._sources
+        """Roughly how many subsets take a second, from the sizes alone: never a clock."""
+        if self._backend is None:
+            return FEW_SUBSETS
+        fewest, most = COMPILED_SUBSETS
+        return int(min(max(1e9 / self._backend.cost(TYPICAL_WIDTH), fewest), most))
 
     def dummy_error(self) -> float | None:
         """If scores are negated errors, that of a model which ignores the columns; else None."""
-        if isinstance(self.scoring, str):
-            negated = self.scoring.startswith("neg_")
-        elif hasattr(self.scoring, "_sign") or self.scoring is None or self.classify:
-            negated = getattr(self.scoring, "_sign", 1) < 0
-        else:  # a bare function does not say; it is an error if a perfect model scores 0
-            perfect = self._score_one(LinearRegression(), self.targets)
-            negated = abs(perfect) < -1e-6 * self._score_one(DummyRegressor(), self.targets)
-        if not negated:
+        problem, metric = self._problem, self._metric
+        if metric is not None:
+            if not metric.is_error:
+                return None
+            error = -guess_blindly(problem, metric).mean()
+            return error if error > 0 else 1.0
+        is_named = isinstance(self.scoring, str)
+        if self.scoring is None or (is_named and not self.scoring.startswith("neg_")):
             return None
-        dummy = DummyClassifier() if self.classify else DummyRegressor()
-        error = -self._score_one(dummy, self.targets)
+        error = -self._score_on_target(DummyClassifier() if problem.classify else DummyRegressor())
+        if not is_named:  # a function does not say; it is an error if a perfect model scores 0
+            perfect = DecisionTreeClassifier(random_state=0) if problem.classify else None
+            if not abs(self._score_on_target(perfect or LinearRegression())) < 1e-6 * error:
+                return None
         return error if error > 0 else 1.0
 
-    def _score_one(self, estimator: Any, column: np.ndarray) -> float:
-        path = self._general_path(estimator, column[:, None])
+    def _score_on_target(self, model: Any) -> float:
+        """The score of `model` when its one column is the target itself."""
+        path = GeneralPath(model, self._problem.targets[:, None], self._problem, self.scoring)
         return float(path(np.ones((1, 1), bool), carry_on)[0].mean())
 
-    def _general_path(self, estimator: Any, X: Any) -> GeneralPath:
-        return GeneralPath(
-            estimator, X, self._y, self.splits, self.scoring, self._metric, self._classes
-        )
-
-    def _compile(self, X: Any, imputes: bool, scaler: Any, model: Any) -> Any:
-        if self._metric is None or self._numbers is None:
-            return None
-        is_knn = KnnKernel.serves(model)
-        if not is_knn and (self._metric == metrics.BRIER or not SvmKernel.serves(model)):
-            return None
-        if not -LARGEST < self._numbers.min() <= self._numbers.max() < LARGEST:
-            self._refuse(X, np.isinf(self._numbers), "infinity")
-            self._refuse(X, np.abs(self._numbers) >= LARGEST, f"values beyond {LARGEST:g}")
-            if not imputes:
-                self._refuse(X, np.isnan(self._numbers), "NaN")
-        labels = self.targets if self.classify else np.zeros(len(self.targets))
-        folds = make_folds(self._numbers, labels, self.splits, scaler)
-        self._tally = (self.targets[folds.test], folds.test_start, self._metric, folds.n_classes)
-        self._batch = max(1, MAX_OUTCOMES // folds.test.size)
-        if is_knn:
-            return KnnKernel(model, folds, scaler, self.targets, self._metric)
-        assert self._classes is not None
-        return SvmKernel(model, folds, self._classes)
-
-    def _run_kernel(
-        self, masks: np.ndarray, checkpoint: Callable[[], None]
-    ) -> tuple[np.ndarray, None]:
-        if len(masks) <= self._batch:
-            return metrics.fold_scores(self._kernel(masks, checkpoint), *self._tally), None
-        parts = np.array_split(masks, -(-len(masks) // self._batch))
-        return np.concatenate([self._run_kernel(part, checkpoint)[0] for part in parts]), None
-
     def _check_rows(self, model: Any) -> None:
-        fewest, k = min(len(train) for train, _ in self.splits), getattr(model, "n_neighbors", None)
+        fewest = min(len(train) for train, _ in self.splits)
+        k = getattr(last_step(model), "n_neighbors", None)
         if isinstance(k, int | np.integer) and fewest < k:
             raise ValueError(
                 f"Too few rows: a training fold has {fewest}, and the model needs n_neighbors={k} "
-                f"(n_samples={len(self._y)})."
+                f"(n_samples={self._problem.shape[0]})."
             )
 
-    def _check_accepted(self, X: Any, general: GeneralPath) -> None:
+    def _check_accepted(self, general: GeneralPath, numbers: Encoded | None) -> None:
         """Try text and gaps on the model now: a search would quietly steer around them."""
-        if self._numbers is not None and np.isfinite(self._numbers).all():
+        problem = self._problem
+        if numbers is None and problem.is_numeric:
+            numbers = Encoded(problem.numbers, np.arange(self.n_features))
+        if numbers is not None and np.isfinite(numbers.X).all():
             return
         try:
             general.try_cells()
         except (ValueError, TypeError) as error:
-            if self._numbers is None:
-                columns = name_columns(X, np.flatnonzero(column_kinds(pd.DataFrame(X)) != "number"))
+            if numbers is None:
+                columns = name_columns(problem.table, np.flatnonzero(problem.kinds != NUMBER))
                 raise type(error)(
-                    f"The model failed on X, which has text in {columns}; estimator=None takes "
-                    f"text. {error}"
+                    f"The model failed on X, which has text in {columns}; a family such as "
+                    f"'linear' takes text. {error}"
                 ) from error
             for word, found in (("infinity", np.isinf), ("NaN", np.isnan)):
                 if word in str(error):
-                    self._refuse(X, found(self._numbers), word)
+                    problem.refuse(numbers.sources[found(numbers.X).any(axis=0)], word)
             raise
 
-    def _refuse(self, X: Any, cells: np.ndarray, what: str) -> None:
-        found = np.flatnonzero(cells.any(axis=0))
-        if found.size:
-            columns = name_columns(X, found if self._sources is None else self._sources[found])
-            raise ValueError(f"X contains {what} in {columns}, which the model cannot take.")
 
-
-def classifies(estimator: Any, y: Any, scoring: Any) -> bool:
-    """Whether this is classification. For the default model, the metric or the target decides."""
-    if estimator is not None:
-        return is_classifier(estimator)
-    if isinstance(scoring, str):
-        module = get_scorer(scoring)._score_func.__module__
-        if module.endswith("_regression"):
-            return False
-        if is_regression_target(y):
-            raise ValueError(
-                f"y looks continuous, but scoring={scoring!r} is for classes. Use a regression "
-                "metric, or pass the labels as text."
-            )
-    return not is_regression_target(y)
-
-
-def _unpack(estimator: Any) -> tuple[bool, Any, Any]:
-    """(imputes, scaler, model). With steps that no kernel knows, the pipeline is the model."""
-    if type(estimator) is not Pipeline:
-        return False, None, estimator
-    *steps, model = (step for _, step in estimator.steps if step not in (None, "passthrough"))
-    imputes = bool(steps) and _has_defaults(steps[0], SimpleImputer)
-    scaler, *others = steps[imputes:] or [None]
-    plain = scaler is None or _has_defaults(scaler, MinMaxScaler, StandardScaler)
-    return (imputes, scaler, model) if plain and not others else (False, None, estimator)
-
-
-def _has_defaults(step: Any, *kinds: type) -> bool:
-    if type(step) not in kinds:
-        return False
-    harmless = {"copy": None, "keep_empty_features": None}
-    return repr(step.get_params() | harmless) == repr(type(step)().get_params() | harmless)
-
-
-def _metric(model: Any, scoring: Any, classify: bool) -> int | None:
-    if scoring is None:
-        while type(model) is Pipeline:
-            model = model[-1]
-        # KNeighborsClassifier has a score method of its own, which is still accuracy.
-        plain = getattr(type(model), "score", None) in (ClassifierMixin.score, RegressorMixin.score)
-        if plain or KnnKernel.serves(model):
-            scoring = "accuracy" if classify else "r2"
-    known = metrics.CLASSIFICATION if classify else metrics.REGRESSION
-    return known.get(scoring) if isinstance(scoring, str) else None
-
-
-def _picks_by_name(estimator: Any, X: Any) -> bool:
-    """Whether the estimator may need the DataFrame itself, which is slower than its array."""
-    is_known = _unpack(estimator)[2] is not estimator
-    return isinstance(X, pd.DataFrame) and has_parts(estimator) and not is_known
+def _picks_by_name(model: Any, table: Cells) -> bool:
+    """Whether the model may need the data frame itself, which is slower than its array."""
+    return isinstance(table, pd.DataFrame) and has_parts(unpack(model)[1])

@@ -24,7 +24,7 @@ from fslab.filters.greedy import mkmc_order, mrmr_order
 from fslab.filters.relieff import best_first, relieff_scores
 from fslab.scoring.inputs import check_table, check_target
 from fslab.scoring.scorer import SubsetScorer
-from fslab.scoring.splits import make_splits
+from fslab.problem.splits import make_splits
 from fslab.scoring.svm import RelativeGammaSVC
 from fslab.selectors.base import Selector, clip_to_width
 from fslab.selectors.filters import class_labels

@@ -17,7 +17,7 @@ from fslab.limits import Limits
 from fslab.objective import Objective, StopSearch
 from fslab.scoring.inputs import check_table, check_target
 from fslab.scoring.scorer import SubsetScorer, classifies
-from fslab.scoring.splits import make_splits
+from fslab.problem.splits import make_splits
 from fslab.searches import SEARCHES, Search
 from fslab.selectors.base import Selector, clip_to_width
 

@@ -9,7 +9,7 @@ import pandas as pd
 from fslab.datasets import PAPER_B
 from fslab.experiments.protocols.histories import to_steps
 from fslab.experiments.study import Row, Run, Study, check_methods, grid
-from fslab.scoring.splits import make_splits
+from fslab.problem.splits import make_splits
 from fslab.searches import BBA, CS, EPSO, GA, GWO, IGWO, MVO, SA, WOA
 from fslab.selectors.chain import TMKMCRIGWO
 

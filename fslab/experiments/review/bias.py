@@ -12,7 +12,7 @@ from fslab.experiments.study import Row, Run, Study, grid
 from fslab.experiments.tables import by_dataset
 from fslab.objective import Objective
 from fslab.scoring.scorer import SubsetScorer
-from fslab.scoring.splits import make_splits
+from fslab.problem.splits import make_splits
 from fslab.searches import HBGEPSO, Search
 
 ARMS = ["selected", "all columns", "shuffled"]

@@ -18,6 +18,16 @@ from sklearn.utils import check_consistent_length, column_or_1d
 Split = tuple[np.ndarray, np.ndarray]
 
 
+def check_groups(groups: Any) -> np.ndarray | None:
+    """Each row's position among the sorted groups."""
+    if groups is None:
+        return None
+    codes = pd.factorize(column_or_1d(np.asarray(groups)), sort=True)[0]
+    if (codes < 0).any():
+        raise ValueError("The groups have gaps. Give every row a group.")
+    return codes
+
+
 def make_splits(
     cv: Any, X: Any, y: Any, groups: Any, classify: bool, random_state: Any, shuffle: bool = True
 ) -> list[Split]:
@@ -27,10 +37,7 @@ def make_splits(
     where there are too few rows or groups for it.
     """
     check_consistent_length(X, y, groups)
-    if groups is not None:
-        groups = pd.factorize(column_or_1d(np.asarray(groups)), sort=True)[0]
-        if (groups < 0).any():
-            raise ValueError("The groups have gaps. Give every row a group.")
+    groups = check_groups(groups)
     if cv is None or isinstance(cv, Integral):
         cv = _splitter(5 if cv is None else int(cv), y, groups, classify, random_state, shuffle)
     with warnings.catch_warnings():
