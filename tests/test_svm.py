@@ -20,7 +20,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC, NuSVC
 
-from fslab.scoring.folds import make_folds
+from fslab.scoring.backend import Need, Request
+from fslab.scoring.folds import Preparation, make_folds
 from fslab.scoring.svm import RelativeGammaSVC, SvmKernel
 from fslab.scoring.svm import kernel as svm
 from fslab.scoring.svm import matrix as svm_matrix
@@ -35,13 +36,20 @@ def problem(n_rows=150, n_classes=2, n_masks=3, n_folds=5):
     return X, y, splits, np.random.default_rng(0).random((n_masks, 10)) < 0.6
 
 
-def kernel_of(model, X, y, splits, scaler=None):
+def request_of(model, y=(0, 1), preparation=None, need=Need.PREDICTIONS, weights=None):
     classes, labels = np.unique(y, return_inverse=True)
-    return SvmKernel(model, make_folds(X, labels, splits, scaler), classes)
+    preparation = preparation or Preparation()
+    return Request(model, preparation, need, labels.astype(float), classes, weights)
 
 
-def compiled(model, X, y, splits, masks, scaler=None):
-    return kernel_of(model, X, y, splits, scaler)(masks, lambda: None)
+def kernel_of(model, X, y, splits, scaler=None, keeps_empty=False, **asked):
+    request = request_of(model, y, Preparation(True, keeps_empty, scaler), **asked)
+    assert SvmKernel.serves(request)
+    return SvmKernel(request, make_folds(X, request.targets, splits, request.preparation))
+
+
+def compiled(model, X, y, splits, masks, scaler=None, **asked):
+    return kernel_of(model, X, y, splits, scaler, **asked)(masks, lambda: None)[:, 0]
 
 
 def plain(model, X, y, splits, masks, scaler=None):
@@ -88,7 +96,6 @@ def test_under_one_prediction_in_500_differs(C):
 )
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_predicts_as_scikit_learn(n_classes, model, scaler):
-    assert SvmKernel.serves(model)
     assert_agrees(model, *problem(200, n_classes), scaler)
 
 
@@ -97,6 +104,23 @@ def test_predicts_as_scikit_learn(n_classes, model, scaler):
 def test_working_sets_and_a_full_cache(model, cache_bytes, monkeypatch):
     monkeypatch.setattr(svm_matrix, "CACHE_BYTES", cache_bytes)
     assert_agrees(model, *problem(1100, 3, n_masks=1, n_folds=3))
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize(
+    "model", [SVC(), SVC(C=5, gamma=0.1, class_weight="balanced"), SVC(kernel="linear")], ids=str
+)
+def test_decision_values_and_sample_weights(model, is_weighted):
+    X, y, splits, masks = problem()
+    weights = np.random.default_rng(0).lognormal(size=len(y)) * (1 + y) if is_weighted else None
+    expected = [
+        clone(model)
+        .fit(X[train][:, mask], y[train], weights[train] if is_weighted else None)
+        .decision_function(X[test][:, mask])
+        for mask, (train, test) in product(masks, splits)
+    ]
+    found = compiled(model, X, y, splits, masks, need=Need.DECISIONS, weights=weights)
+    assert found.ravel() == pytest.approx(np.concatenate(expected), abs=0.02)
 
 
 def test_sixteen_classes():
@@ -278,7 +302,7 @@ class OtherSVC(SVC):
     ids=lambda model: type(model).__name__,
 )
 def test_other_settings_are_left_to_scikit_learn(model):
-    assert not SvmKernel.serves(model)
+    assert not SvmKernel.serves(request_of(model))
 
 
 def test_relative_gamma_is_divided_by_the_number_of_columns():

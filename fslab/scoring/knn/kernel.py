@@ -1,6 +1,5 @@
 """The compiled k-NN: find each test row's neighbours by the quickest route, and let them vote."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.preprocessing import MinMaxScaler
 
 from fslab.jit import inline, jit
+from fslab.scoring.backend import Backend, Checkpoint, Need, Request
 from fslab.scoring.folds import Folds, concatenate
 from fslab.scoring.knn.exact import find_exactly
 from fslab.scoring.knn.rounding import (
@@ -20,7 +20,6 @@ from fslab.scoring.knn.rounding import (
     slots_needed,
 )
 from fslab.scoring.knn.screen import screen
-from fslab.scoring.metrics import BRIER, R2
 from fslab.simd import item, load, maximum, splat, store, where
 
 WORK_PER_CALL = 1e10  # pairs of rows times columns; a fraction of a second on the slowest route
@@ -34,13 +33,20 @@ def _power(model: Any) -> Any:
     return model.p if model.metric == "minkowski" else _POWERS.get(model.metric)
 
 
-class KnnKernel:
-    """One outcome per subset and test row. `targets` are all rows' labels or values, as floats."""
+MEAN, WINNER, SHARES = range(3)  # what to make of the neighbours' targets
 
-    @staticmethod
-    def serves(model: Any) -> bool:
+
+class KnnKernel(Backend):
+    """`KNeighborsClassifier` and `KNeighborsRegressor`, by Euclidean or Manhattan distance."""
+
+    @classmethod
+    def serves(cls, request: Request) -> bool:
+        model = request.model
+        kind = KNeighborsRegressor if request.classes is None else KNeighborsClassifier
         return bool(
-            type(model) in (KNeighborsClassifier, KNeighborsRegressor)
+            type(model) is kind
+            and request.need is not Need.DECISIONS
+            and request.weights is None
             and isinstance(model.n_neighbors, int | np.integer)
             and model.n_neighbors >= 1
             and model.weights in ("uniform", "distance", None)
@@ -49,9 +55,12 @@ class KnnKernel:
             and not model.metric_params
         )
 
-    def __init__(
-        self, model: Any, folds: Folds, scaler: Any, targets: np.ndarray, metric: int
-    ) -> None:
+    def __init__(self, request: Request, folds: Folds) -> None:
+        model, scaler = request.model, request.preparation.scaler
+        answer = MEAN if request.classes is None else WINNER
+        self._n_outputs = 1
+        if request.need is Need.PROBABILITIES:
+            answer, self._n_outputs = SHARES, folds.n_classes
         self._n_tests = folds.test.size
         k = int(model.n_neighbors)
         folds = _without_spare_copies(folds, k)
@@ -60,12 +69,12 @@ class KnnKernel:
         self._arguments = (
             tuple(folds),  # numba recognises a plain tuple's type in half the time
             *_grid(folds, scaler),
-            targets,
+            request.targets,
             k,
             _power(model) == 1,
             model.weights == "distance",
             0 if scaler is None else SCALER_NOISE,
-            metric,
+            answer,
         )
         # Plenty of small tables' subsets fit one call, and then sizing each is a waste.
         self._quick_batch = WORK_PER_CALL / self._n_tests / self._row_work(len(folds.columns))
@@ -73,8 +82,11 @@ class KnnKernel:
     def _row_work(self, width: int) -> int:
         return self._work_per_column * (width + self._overhead)
 
-    def __call__(self, masks: np.ndarray, checkpoint: Callable[[], None]) -> np.ndarray:
-        outcomes = np.empty((len(masks), self._n_tests))
+    def cost(self, width: int) -> float:
+        return self._n_tests * self._row_work(width) / 40
+
+    def __call__(self, masks: np.ndarray, checkpoint: Checkpoint) -> np.ndarray:
+        outcomes = np.empty((len(masks), self._n_outputs, self._n_tests))
         if len(masks) <= self._quick_batch:
             _predict(*self._arguments, masks, 0, self._n_tests, outcomes)
             return outcomes
@@ -130,10 +142,10 @@ def _whole_columns(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 @jit
 def _predict(
     fields: tuple, middle: np.ndarray, grid: np.ndarray, targets: np.ndarray, k: int,
-    manhattan: bool, by_distance: bool, noise: int, metric: int,
+    manhattan: bool, by_distance: bool, noise: int, answer: int,
     masks: np.ndarray, start: int, stop: int, outcomes: np.ndarray,
 ) -> None:  # fmt: skip
-    """Fill `outcomes[:, start:stop]`."""
+    """Fill `outcomes[:, :, start:stop]`."""
     folds = Folds(*fields)
     most_rows = most_queries = widest = 0
     for fold in range(folds.train_start.size - 1):
@@ -178,8 +190,8 @@ def _predict(
                 )  # fmt: skip
             _weigh(distances, test.size, by_distance, manhattan)
             _vote(
-                neighbours, distances, train, test, targets, folds.n_classes, metric, ballots,
-                outcomes[subset, first:last],
+                neighbours, distances, train, test.size, targets, folds.n_classes, answer, ballots,
+                outcomes[subset], first,
             )  # fmt: skip
 
 
@@ -221,36 +233,33 @@ def _weigh(distances: np.ndarray, n_queries: int, by_distance: bool, manhattan: 
 
 @inline
 def _vote(
-    neighbours: np.ndarray, weights: np.ndarray, train: np.ndarray, test: np.ndarray,
-    targets: np.ndarray, n_classes: int, metric: int, ballots: np.ndarray, outcomes: np.ndarray,
+    neighbours: np.ndarray, weights: np.ndarray, train: np.ndarray, n_queries: int,
+    targets: np.ndarray, n_classes: int, answer: int, ballots: np.ndarray, outcomes: np.ndarray,
+    start: int,
 ) -> None:  # fmt: skip
-    """Eight queries at a time. `ballots` takes the neighbours' targets, then the queries' own."""
+    """Eight queries at a time. `ballots` takes the neighbours' targets, then an output."""
     k = len(neighbours)
     for slot in range(k):
-        for query in range(test.size):
+        for query in range(n_queries):
             ballots[slot, query] = item(targets, item(train, neighbours[slot, query]))
-    for query in range(test.size):
-        ballots[k, query] = item(targets, test[query])
-    for first in range(0, test.size, 8):
-        total = outcome = most = splat(0.0, 8)
-        for slot in range(k):
-            weight = load(weights[slot], first, 8)
-            total += weight
-            if metric >= R2:
-                outcome += weight * load(ballots[slot], first, 8)
-        for label in range(n_classes if metric < R2 else 0):
-            votes = splat(0.0, 8)
+    for output in range(len(outcomes)):
+        labels = range(output, output + 1) if answer == SHARES else range(answer * n_classes)
+        for first in range(0, n_queries, 8):
+            total = outcome = most = splat(0.0, 8)
             for slot in range(k):
-                votes += where(
-                    load(ballots[slot], first, 8) == label, load(weights[slot], first, 8), 0
-                )
-            if metric == BRIER:
-                miss = votes - where(load(ballots[k], first, 8) == label, total, 0)
-                outcome += miss * miss
-            else:
+                weight = load(weights[slot], first, 8)
+                total += weight
+                if answer == MEAN:
+                    outcome += weight * load(ballots[slot], first, 8)
+            for label in labels:
+                votes = splat(0.0, 8)
+                for slot in range(k):
+                    votes += where(
+                        load(ballots[slot], first, 8) == label, load(weights[slot], first, 8), 0
+                    )
                 outcome, most = where(votes > most, label, outcome), maximum(votes, most)
-        if metric >= BRIER:
-            outcome /= total * total if metric == BRIER else total
-        store(ballots[k], first, outcome)
-    for query in range(test.size):
-        outcomes[query] = ballots[k, query]
+            if answer != WINNER:
+                outcome = (most if answer == SHARES else outcome) / total
+            store(ballots[k], first, outcome)
+        for query in range(n_queries):
+            outcomes[output, start + query] = ballots[k, query]

@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Callable
 from itertools import combinations
 from numbers import Real
 from typing import Any, Self
@@ -12,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_class_weight
 
+from fslab.scoring.backend import Backend, Checkpoint, Need, Request
 from fslab.scoring.folds import Folds
 from fslab.scoring.svm import tasks
 
@@ -33,13 +33,20 @@ class RelativeGammaSVC(SVC):
             self.gamma = relative
 
 
-class SvmKernel:
-    """Predicts every fold's test rows, as `model` would from the columns of each mask."""
+class SvmKernel(Backend):
+    """`SVC` with an RBF or linear kernel: its predictions, or decision values for two classes."""
 
-    @staticmethod
-    def serves(model: SVC) -> bool:
-        """Whether every setting of `model` is implemented here."""
-        if type(model) not in (SVC, RelativeGammaSVC):
+    @classmethod
+    def serves(cls, request: Request) -> bool:
+        model = request.model
+        if type(model) not in (SVC, RelativeGammaSVC) or request.classes is None:
+            return False
+        if request.need is Need.PROBABILITIES:
+            return False
+        if request.need is Need.DECISIONS and len(request.classes) != 2:
+            return False
+        # LIBSVM drops the rows that weigh nothing, and can lose a class with them.
+        if request.weights is not None and not (request.weights > 0).all():
             return False
         try:
             model._validate_params()
@@ -56,7 +63,9 @@ class SvmKernel:
             and all(isinstance(x, Real) and 0 < float(x) < math.inf for x in (model.C, *weights))
         )
 
-    def __init__(self, model: SVC, folds: Folds, classes: np.ndarray) -> None:
+    def __init__(self, request: Request, folds: Folds) -> None:
+        model, classes = request.model, request.classes
+        assert classes is not None
         kernel, gamma = _kernel_and_gamma(model)
         cost = float(model.C) * _class_weights(model.class_weight, folds, classes)
         has_one_matrix = len(folds.weight) == 1 and kernel != tasks.GAMMA_PER_VARIANCE
@@ -64,14 +73,28 @@ class SvmKernel:
         # Pairs go in tiles, so that their rows stay in a cache too small for the whole matrix.
         pairs = sorted(combinations(range(folds.n_classes), 2), key=lambda p: (p[0] // 4, p[1]))
         cost = np.vstack([cost, cost.max(axis=0)])  # the last row is for ALL_ROWS
+        self._folds, order = _in_runs(folds)
         self._plan = tasks.Plan(
-            kernel, gamma, float(model.tol), MAX_STEPS, is_shared, np.array(pairs), cost
+            kernel=kernel,
+            gamma=gamma,
+            tol=float(model.tol),
+            max_steps=MAX_STEPS,
+            is_shared=is_shared,
+            wants_decisions=request.need is Need.DECISIONS,
+            pairs=np.array(pairs),
+            cost=cost,
+            row_weights=np.ones(order.size) if request.weights is None else request.weights[order],
         )
-        self._folds = _in_runs(folds)
         self._idle: list[tasks.Workspace] = []  # each running call takes one for itself
 
-    def __call__(self, masks: np.ndarray, checkpoint: Callable[[], None]) -> np.ndarray:
-        """The class predicted for each mask and entry of `folds.test`; NaN if the solver failed."""
+    def cost(self, width: int) -> float:
+        n_rows = len(self._folds.labels)
+        n_matrices = 1 if self._plan.is_shared else len(self._plan.cost) - 1
+        return n_rows**2 * n_matrices * (width + 16) / 20 + self._folds.train.size * (
+            200 + n_rows / 2
+        )
+
+    def __call__(self, masks: np.ndarray, checkpoint: Checkpoint) -> np.ndarray:
         try:
             space = self._idle.pop()
         except IndexError:
@@ -84,7 +107,7 @@ class SvmKernel:
         if np.isnan(predicted[:, :1]).any():
             message = "The SVM did not converge on some subsets. Scale the columns, or lower C."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        return predicted
+        return predicted[:, None]
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_idle": []}
@@ -101,19 +124,23 @@ def _kernel_and_gamma(model: SVC) -> tuple[int, float]:
     return tasks.GAMMA_PER_COLUMN if is_relative else tasks.FIXED_GAMMA, float(model.gamma)
 
 
-def _in_runs(folds: Folds) -> Folds:
-    """Sort the rows by class and test fold, so that a task reads few stretches of the matrix."""
+def _in_runs(folds: Folds) -> tuple[Folds, np.ndarray]:
+    """Sort the rows by class and test fold, so that a task reads few stretches of the matrix.
+
+    Returns the sorted folds, and the order of their rows.
+    """
     tested_in = np.full_like(folds.labels, -1)
     for fold, rows in enumerate(np.split(folds.test, folds.test_start[1:-1])):
         tested_in[rows] = fold
     order = np.lexsort((tested_in, folds.labels))
     place = np.argsort(order, kind="stable").astype(np.int32)
-    return folds._replace(
+    in_runs = folds._replace(
         columns=folds.columns.take(order, axis=1),
         labels=folds.labels[order],
         train=place[folds.train],
         test=place[folds.test],
     )
+    return in_runs, order
 
 
 def _class_weights(class_weight: Any, folds: Folds, classes: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fslab.jit import inline, jit
+from fslab.scoring.backend import HAND_OVER
 from fslab.scoring.folds import Folds
 from fslab.scoring.svm.matrix import (
     LANES,
@@ -30,8 +31,10 @@ class Plan(NamedTuple):
     tol: float
     max_steps: int
     is_shared: bool
+    wants_decisions: bool
     pairs: np.ndarray  # (pairs, 2) classes
     cost: np.ndarray  # (folds + 1, classes): C times the class weight, 0 for a class not trained on
+    row_weights: np.ndarray  # each multiplies its row's cost
 
 
 class Workspace(NamedTuple):
@@ -83,7 +86,7 @@ def resume(
             else:
                 _restore_start(space)
             _watch(folds, space.dual, fold)
-            _set_bounds(space, plan.cost[fold, first], plan.cost[fold, second])
+            _set_bounds(space, plan.row_weights, plan.cost[fold, first], plan.cost[fold, second])
             budget -= 8 * len(space.copies)
             cursor[1] = True
         if plan.cost[fold, first] > 0 and plan.cost[fold, second] > 0:
@@ -95,10 +98,14 @@ def resume(
                 cursor[0], cursor[1] = (mask + 1) * n_tasks, False
                 continue
             if fold != ALL_ROWS:
-                _vote(folds, space, fold, first, second)
+                _vote(folds, space, fold, first, second, out[mask])
+        elif plan.wants_decisions:  # the fold has one class, and so no boundary
+            out[mask] = HAND_OVER
+            cursor[0], cursor[1] = (mask + 1) * n_tasks, False
+            continue
         if fold == ALL_ROWS:
             _save_start(space)
-        if task == n_tasks - 1:
+        if task == n_tasks - 1 and not plan.wants_decisions:
             _elect(space.votes, out[mask])
         cursor[0], cursor[1] = cursor[0] + 1, False
     return True
@@ -165,10 +172,12 @@ def _watch(folds: Folds, dual: Dual, fold: int) -> None:
 
 
 @inline
-def _set_bounds(space: Workspace, first_cost: float, second_cost: float) -> None:
+def _set_bounds(
+    space: Workspace, weights: np.ndarray, first_cost: float, second_cost: float
+) -> None:
     dual = space.dual
     for t in range(dual.state[0].size):
-        signed_copies = dual.label[t] * space.copies[dual.rows[t]]
+        signed_copies = dual.label[t] * space.copies[dual.rows[t]] * weights[dual.rows[t]]
         dual.upper[t] = max(signed_copies * first_cost, 0.0)
         dual.lower[t] = min(signed_copies * second_cost, 0.0)
     make_feasible(dual)
@@ -183,10 +192,13 @@ def _clear_votes(plan: Plan, folds: Folds, votes: np.ndarray) -> None:
 
 
 @inline
-def _vote(folds: Folds, space: Workspace, fold: int, first: int, second: int) -> None:
+def _vote(
+    folds: Folds, space: Workspace, fold: int, first: int, second: int, decisions: np.ndarray
+) -> None:
     intercept = space.dual.state[0].intercept
     for entry in range(folds.test_start[fold], folds.test_start[fold + 1]):
-        is_first = intercept > space.dual.pull[folds.test[entry]]
+        decisions[entry] = space.dual.pull[folds.test[entry]] - intercept
+        is_first = decisions[entry] < 0
         space.votes[entry, first] += is_first
         space.votes[entry, second] += not is_first
 
