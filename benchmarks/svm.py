@@ -18,8 +18,8 @@ from timing import distinct_masks, plain_loop, seconds
 
 from fslab import SubsetScorer, load_dataset
 from fslab.datasets import PAPER_B, as_numbers
-from fslab.scoring.folds import make_folds
 from fslab.problem.splits import make_splits
+from fslab.scoring.folds import make_folds
 from fslab.scoring.svm import RelativeGammaSVC, SvmKernel
 
 PACKAGED = [name for name in PAPER_B if name not in ("parkinsons", "gla180", "gli85")]

@@ -68,6 +68,7 @@ class Objective:
 
         self.history: list[tuple[float, float]] = []  # the best fitness, and that subset's score
         self.best_by_size: dict[int, Scored] = {}
+        self.records: list[tuple[int, Scored]] = []  # each size and subset that was ever in that
         self.best: Scored | None = None
         self._empty_key = bytes((limits.n_columns + 7) // 8)
         self._memo: dict[bytes, tuple[float, int]] = {}
@@ -192,6 +193,7 @@ class Objective:
             memo[key] = (score if -inf < score < inf else nan, size)
             if inf > score > (records[size].score if size in records else -inf):
                 records[size] = Scored(score, self.n_evaluations + serial, key)
+                self.records.append((size, records[size]))
                 self._offer(size, records[size])
         self.n_evaluations += len(keys)
 

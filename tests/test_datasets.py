@@ -12,6 +12,8 @@ from scipy.io import savemat
 from fslab import datasets, load_dataset
 from fslab.datasets import MANIFEST, PAPER_A, PAPER_B, SHIPPED, as_numbers, is_available
 from fslab.paths import DATA
+from fslab.problem.columns import column_kinds
+from fslab.problem.encoding import Coder
 
 VOICES = b"name,jitter,status,shimmer\nS01_1,0.5,1,2\nS02_1,0.25,0,3\n"
 
@@ -67,7 +69,7 @@ def test_as_numbers():
     assert_array_equal(as_numbers(X), expected)
     assert_array_equal(as_numbers(np.array(expected)), expected)
     later = X.assign(text=["b", "new", "b"])
-    assert_array_equal(as_numbers(later, datasets.text_categories(X))[:, 0], [1, np.nan, 1])
+    assert_array_equal(Coder(X, column_kinds(X))(later)[:, 0], [1, np.nan, 1])
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -21,9 +21,10 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from fslab import SubsetScorer
-from fslab.scoring import metrics
+from fslab.problem.target import is_regression_target
 from fslab.scoring.knn import kernel as knn
-from fslab.scoring.models import TableEncoder, default_model, is_regression_target
+from fslab.scoring.metrics import METRICS
+from fslab.scoring.models import TableEncoder, default_model
 
 BRIER = "neg_brier_score"
 
@@ -51,7 +52,9 @@ def assert_agrees(model, X, y, masks, compiled=True, cv=3, scoring=None):
     np.testing.assert_allclose(scorer(masks), np.mean(expected, axis=1), rtol=1e-9)
 
 
-@pytest.mark.parametrize("scoring", metrics.CLASSIFICATION)
+@pytest.mark.parametrize(
+    "scoring", [name for name, m in METRICS.items() if m.classify and not m.two_classes]
+)
 @pytest.mark.parametrize("scaler", [None, MinMaxScaler(), StandardScaler()])
 @pytest.mark.parametrize(
     ("n_classes", "settings"),
@@ -67,7 +70,7 @@ def test_equals_scikit_learn(scoring, scaler, n_classes, settings):
     assert_agrees(model, *problem(n_classes=n_classes), scoring=scoring)
 
 
-@pytest.mark.parametrize("scoring", metrics.REGRESSION)
+@pytest.mark.parametrize("scoring", [name for name, m in METRICS.items() if not m.classify])
 @pytest.mark.parametrize("weights", ["uniform", "distance"])
 def test_regression_equals_scikit_learn(scoring, weights):
     X, _, masks = problem()
@@ -170,7 +173,7 @@ def test_score_depends_on_neither_slicing_nor_jobs_nor_pickling(monkeypatch):
     X, y, masks = problem(500)
     whole = SubsetScorer(None, X, y)(masks)
     monkeypatch.setattr(knn, "WORK_PER_CALL", 2e5)
-    monkeypatch.setattr("fslab.scoring.scorer.MAX_OUTCOMES", 1000)
+    monkeypatch.setattr("fslab.scoring.compiled.MAX_ANSWERS", 1000)
     monkeypatch.setattr("fslab.scoring.parallel.WORTH_SHARING_SECONDS", 0)
     scorer = pickle.loads(pickle.dumps(SubsetScorer(None, X, y, n_jobs=2)))
     assert list(scorer(masks[::-1])[::-1]) == list(whole)
@@ -185,14 +188,14 @@ def test_score_depends_on_neither_slicing_nor_jobs_nor_pickling(monkeypatch):
         (nearest(p=3), None),
         (nearest(metric="chebyshev"), "f1_macro"),
         (nearest(weights=lambda distance: np.exp(-distance)), BRIER),
-        (nearest(), "roc_auc_ovr"),
+        (nearest(), "roc_auc_ovo"),
         (nearest(), make_scorer(matthews_corrcoef)),
         (make_pipeline(RobustScaler(), nearest()), "balanced_accuracy"),
         (make_pipeline(MinMaxScaler(clip=True), nearest()), None),
         (make_pipeline(SimpleImputer(strategy="median"), nearest()), None),
         (SVC(kernel="poly"), None),
-        (LogisticRegression(warm_start=True), "neg_log_loss"),
-        (Ridge(), None),
+        (LogisticRegression(solver="saga", tol=0.1, random_state=0), "neg_log_loss"),
+        (Ridge(positive=True), None),
     ],
 )
 def test_other_settings_take_the_general_path(model, scoring):
@@ -310,7 +313,7 @@ def test_gaps_are_not_blamed_for_a_metric_that_fails():
         (lambda X, y: SubsetScorer(None, np.sign(X) * 1.7e308, y), "beyond 1e.150 in columns 0"),
         (lambda X, y: SubsetScorer(None, X, y, groups=np.where(y, y, None)), "groups have gaps"),
         (lambda X, y: SubsetScorer(None, X, X[:, 0].astype(str)), "a class of its own"),
-        (lambda X, y: SubsetScorer(None, csr_array(X), y), "Sparse"),
+        (lambda X, y: SubsetScorer(None, csr_array((150, 10**7)), y), "sparse.* 12.0 GB"),
         (lambda X, y: SubsetScorer(None, X, y)(np.ones((2, 7), bool)), r"shape \(m, 8\)"),
         (lambda X, y: SubsetScorer(None, X, y)(np.arange(8)), "booleans"),
     ],

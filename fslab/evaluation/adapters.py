@@ -1,40 +1,46 @@
 """Fit any scikit-learn selector on a training fold, and ask it which columns it kept."""
 
 import warnings
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 from sklearn.base import clone
-from sklearn.impute import SimpleImputer
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from fslab.scoring.models import TableEncoder, is_regression_target
-from fslab.problem.splits import make_splits
+from fslab.problem import Problem
+from fslab.problem.columns import NUMBER, TEXT
+from fslab.problem.splits import Split, make_splits
+from fslab.scoring.models import encodes, weight_parameter
+from fslab.selectors.base import Selector
 from fslab.selectors.wrapper import WrapperSelector
 
 
-def choose_columns(
-    selector: Any, X: pd.DataFrame, y: Any, groups: Any, classify: bool, seed: int
-) -> np.ndarray:
+def choose_columns(selector: Any, problem: Problem, seed: int) -> np.ndarray:
     """The mask that a fresh copy of `selector` picks from these rows alone."""
-    selector = seeded(selector, seed)
-    if not _takes(selector, X):
-        X = _as_numbers(X)
-    # A fold's values alone can make classes look like measurements, and the reverse.
-    if classify and is_regression_target(y):
-        y = pd.Series(y, X.index, dtype="category")
-    if isinstance(selector, WrapperSelector) and selector.estimator is None and not classify:
-        selector.scoring = selector.scoring or "neg_mean_squared_error"
-    extra = {}
-    if groups is not None:
-        if has_fit_parameter(selector, "groups"):
-            extra["groups"] = groups
-        if not (extra and _splits_itself(selector)):
-            _split_by_group(selector, X, y, groups, classify, seed)
-    return _support(selector.fit(X, y, **extra), X.columns)
+    selector, is_ours = seeded(selector, seed), isinstance(selector, Selector)
+    splits_itself = is_ours and isinstance(getattr(selector, "cv", 0), int)
+    if problem.groups is not None and not splits_itself:
+        _split_by_group(selector, problem, seed)
+    if not _takes(selector, problem):
+        problem = _as_numbers(problem)
+    if is_ours:
+        return selector.fit(problem).get_support()
+    X, extra = problem.typed.rename(columns=str), {}
+    if problem.groups is not None and has_fit_parameter(selector, "groups"):
+        extra["groups"] = problem.groups
+    if problem.weights is not None and (parameter := weight_parameter(selector)):
+        extra[parameter] = problem.weights
+    # A pipeline hands its steps plain values, so there only the dtype can say "classes".
+    y = pd.Series(problem.y, X.index, dtype="category" if problem.classify else float)
+    with config_context(enable_metadata_routing=False):
+        return _support(selector.fit(X, y, **extra), X.columns)
 
 
 def seeded(estimator: Any, seed: int) -> Any:
@@ -46,7 +52,7 @@ def seeded(estimator: Any, seed: int) -> Any:
     return clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
 
 
-def divides(groups: np.ndarray, splits: list) -> bool:
+def divides(groups: np.ndarray, splits: Sequence[Split]) -> bool:
     """Whether some group has rows on both sides of a split."""
     return any(np.isin(groups[test], groups[train]).any() for train, test in splits)
 
@@ -55,38 +61,34 @@ def _leaf(parameter: str) -> str:
     return parameter.rpartition("__")[2]
 
 
-def _splits_itself(selector: Any) -> bool:
-    """fslab's selectors honour groups with an integer `cv`; other libraries' ignore them."""
-    ours = type(selector).__module__.startswith("fslab.")
-    return ours and isinstance(getattr(selector, "cv", 0), int)
-
-
-def _takes(selector: Any, X: pd.DataFrame) -> bool:
+def _takes(selector: Any, problem: Problem) -> bool:
+    """Whether the selector takes the table's text and gaps as they are."""
     while isinstance(selector, Pipeline):
         selector = selector[0]
-    has_text = X.select_dtypes(["number", "bool"]).shape[1] < X.shape[1]
-    if not has_text and not X.isna().to_numpy().any():
+    has_text = not problem.is_numeric
+    if not has_text and not np.isnan(problem.numbers).any():
         return True
     if not hasattr(selector, "__sklearn_tags__"):
         return False
     model = getattr(selector, "estimator", None)
     if isinstance(selector, WrapperSelector) and isinstance(model, Pipeline):
-        return isinstance(model[0], TableEncoder) or (not has_text and _takes(model, X))
+        takes_text = encodes(model) or isinstance(model[0], ColumnTransformer)
+        return takes_text or (not has_text and _takes(model, problem))
     tags = get_tags(selector).input_tags
     return tags.allow_nan and (tags.string or tags.categorical or not has_text)
 
 
-def _as_numbers(X: pd.DataFrame) -> pd.DataFrame:
+def _as_numbers(problem: Problem) -> Problem:
     """One numeric column for each column: codes for text, and the median for gaps."""
-    X = X.copy()
-    for name in X.select_dtypes(exclude=["number", "bool"]):
-        X[name] = pd.factorize(X[name].astype("string"), sort=True, use_na_sentinel=False)[0]
-    imputer = SimpleImputer(strategy="median", keep_empty_features=True)
-    return pd.DataFrame(imputer.fit_transform(X.astype(float)), columns=X.columns)
+    numbers = pd.DataFrame(problem.numbers, columns=getattr(problem.table, "columns", None))
+    filled = numbers.fillna(numbers.median().fillna(0).mask(problem.kinds == TEXT, -1))
+    return replace(problem, table=filled, kinds=np.full(problem.shape[1], NUMBER))
 
 
-def _split_by_group(selector: Any, X: Any, y: Any, groups: Any, classify: bool, seed: int) -> None:
+def _split_by_group(selector: Any, problem: Problem, seed: int) -> None:
     """Replace each `cv` by lists of rows, since many selectors have no way to take groups."""
+    X, y, groups, classify = problem.table, problem.y, problem.groups, problem.classify
+    assert groups is not None
     found = {k: v for k, v in selector.get_params().items() if _leaf(k) == "cv" and v != "prefit"}
     for key, cv in found.items():
         if any(other != key and key.startswith(other.removesuffix("cv")) for other in found):

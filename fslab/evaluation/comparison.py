@@ -4,28 +4,29 @@ import time
 import warnings
 from collections.abc import Mapping
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
-from sklearn.base import is_classifier
+from joblib.parallel import get_active_backend
+from sklearn import config_context
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer
-from sklearn.utils import check_consistent_length
+from sklearn.utils.parallel import Parallel, delayed
 
 from fslab.evaluation.adapters import choose_columns, divides, seeded
 from fslab.evaluation.progress import progress
-from fslab.scoring.models import default_model
-from fslab.scoring.scorer import classifies
-from fslab.problem.splits import make_splits
+from fslab.filters.guides import choose_model
+from fslab.problem import Problem, make_problem
+from fslab.problem.splits import Split
+from fslab.scoring.models import check_family, encodes, fit_weighted, for_columns
+from fslab.scoring.scorings import declared_task
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 ALL_COLUMNS = "all columns"
-IMBALANCED = 0.8  # a larger majority makes plain accuracy flatter
 
 
 @dataclass
@@ -59,13 +60,13 @@ class Comparison:
         return plot_frequency(self.frequency[self.frequency["selector"] != ALL_COLUMNS], top)
 
 
-class Dataset(NamedTuple):
-    X: pd.DataFrame  # with text for column names, as scikit-learn wants
-    y: np.ndarray
-    groups: np.ndarray | None
-    names: list[Any]
-    model: Any
+class Judging(NamedTuple):
+    """How every selector is scored in one outer fold."""
+
+    split: Split
+    estimator: Any
     scoring: Any
+    seed: int
 
 
 def compare(
@@ -74,6 +75,7 @@ def compare(
     *,
     estimator: Any = None,
     scoring: Any = None,
+    sample_weight: Any = None,
     cv: Any = 5,
     n_repeats: int = 1,
     n_jobs: int | None = None,
@@ -89,9 +91,12 @@ def compare(
     ----------
     selectors : names to scikit-learn selectors, or pipelines or grid searches that hold one.
         One that cannot take text or gaps gets codes and medians from its training rows.
-    datasets : names to `(X, y)` or `(X, y, groups)`. A group is never split between training
-        and test rows, neither here nor in a selector's own `cv`.
-    estimator : the judge. By default: impute, encode, min-max scale, 5-NN.
+    datasets : names to `(X, y)`, `(X, y, groups)` or `(X, y, groups, sample_weight)`. A group is
+        never split between training and test rows, neither here nor in a selector's own `cv`.
+    estimator : the judge, or a family's name. By default, the family that does best on all columns
+        of each fold's training rows.
+    sample_weight : the rows' weights; with several datasets, a dict of them by name. They count in
+        the score, and in each selector and judge that takes weights.
     scoring : as in scikit-learn. By default accuracy, balanced accuracy if one class holds
         over 80% of the rows, and R² for regression.
     cv, n_repeats : the outer folds, and how often an integer `cv` is reshuffled.
@@ -108,30 +113,46 @@ def compare(
         raise ValueError("n_repeats must be at least 1, and more than 1 needs an integer cv.")
     if not isinstance(cv, int | np.integer) and not hasattr(cv, "split"):
         cv = list(cv)
-    prepared = {name: _prepare(name, data, estimator, scoring) for name, data in datasets.items()}
+    if isinstance(estimator, str):
+        check_family(estimator)
+    if scoring is not None:
+        get_scorer(scoring)  # refuse an unknown name before any work
+    if not isinstance(sample_weight, Mapping):
+        sample_weight = {} if sample_weight is None else dict.fromkeys(datasets, sample_weight)
+    if unknown := [name for name in sample_weight if name not in datasets]:
+        raise ValueError(f"sample_weight names {unknown[0]!r}, which is not one of the datasets.")
 
-    keys, tasks = [], []
+    keys, tasks, names = [], [], {}
     seeds = np.random.SeedSequence(random_state).generate_state(n_repeats) >> 2
-    for dataset, data in prepared.items():
+    for dataset, data in datasets.items():
+        problem = _prepare(dataset, data, sample_weight.get(dataset), estimator, scoring)
+        names[dataset] = list(getattr(problem.table, "columns", range(problem.shape[1])))
+        metric = scoring or default_metric(problem)
         for repeat, seed in enumerate(seeds.tolist()):
-            for fold, (train, test) in enumerate(_outer_splits(dataset, data, cv, seed)):
-                for name, selector in {**selectors, ALL_COLUMNS: None}.items():
-                    key = {"dataset": dataset, "selector": name, "repeat": repeat, "fold": fold}
-                    keys.append(key)
-                    # X is an argument of its own, which joblib's Dask backend sends only once.
-                    rest = (data.groups, train, test, data.model, data.scoring, seed + fold)
-                    tasks.append(delayed(_run)(key, selector, data.X, data.y, *rest))
+            ordered = problem.split(cv, seed)
+            if ordered.groups is not None and divides(ordered.groups, ordered.splits):
+                raise ValueError(
+                    f"cv splits groups of {dataset!r}. Use an integer, or a group splitter."
+                )
+            for fold, split in enumerate(ordered.splits):
+                keys.append({"dataset": dataset, "repeat": repeat, "fold": fold})
+                judging = Judging(split, estimator, metric, seed + fold)
+                tasks.append(delayed(_run_fold)(dataset, selectors, ordered, judging))
 
-    rows = [key | result for key, result in zip(keys, _spread(tasks, n_jobs, verbose), strict=True)]
-    return _tabulate(pd.DataFrame(rows), prepared)
+    folds = zip(keys, _spread(tasks, n_jobs, verbose), strict=True)
+    runs = pd.DataFrame([key | run for key, fold in folds for run in fold])
+    runs.insert(1, "selector", runs.pop("selector"))
+    return _tabulate(runs, names)
 
 
-def _spread(tasks: list, n_jobs: int | None, verbose: bool) -> list[dict[str, Any]]:
-    results: list[dict[str, Any]] = []
+def _spread(tasks: list, n_jobs: int | None, verbose: bool) -> list:
+    results: list = []
+    streams = get_active_backend()[0].supports_return_generator
     with progress("Held-out scoring", len(tasks), verbose) as bar:
         for tries_left in reversed(range(3)):
             try:
-                for result in Parallel(n_jobs, return_as="generator")(tasks[len(results) :]):
+                pool = Parallel(n_jobs, return_as="generator" if streams else "list")
+                for result in pool(tasks[len(results) :]):
                     results.append(result)
                     bar.update()
                 break
@@ -141,11 +162,10 @@ def _spread(tasks: list, n_jobs: int | None, verbose: bool) -> list[dict[str, An
     return results
 
 
-def default_metric(y: Any, classify: bool) -> str:
-    if not classify:
+def default_metric(problem: Problem) -> str:
+    if not problem.classify:
         return "r2"
-    majority = pd.Series(y).value_counts(normalize=True).max()
-    return "balanced_accuracy" if majority > IMBALANCED else "accuracy"
+    return "balanced_accuracy" if problem.is_lopsided else "accuracy"
 
 
 def stability(masks: np.ndarray) -> float:
@@ -159,88 +179,71 @@ def stability(masks: np.ndarray) -> float:
     return float(1 - masks.var(axis=0, ddof=1).mean() / (share * (1 - share)))
 
 
-def _prepare(name: str, data: tuple, estimator: Any, scoring: Any) -> Dataset:
-    if not isinstance(data, tuple | list) or len(data) not in (2, 3):
-        raise ValueError(f"Dataset {name!r} must be (X, y) or (X, y, groups).")
-    X, y, groups = (*data, None)[:3]
-    if hasattr(X, "toarray"):
-        raise ValueError(f"Dataset {name!r} is sparse, which compare does not take: use toarray().")
-    check_consistent_length(X, y, groups)
-    X = pd.DataFrame(X).infer_objects().copy()  # joins the columns, or wide tables are slow to cut
-    names = list(X.columns)
-    X = X.set_axis([str(column) for column in names], axis=1)
-    if not X.columns.is_unique:
-        raise ValueError(f"Dataset {name!r} has several columns with the same name.")
-    classify = classifies(estimator, y, scoring)
-    y = np.asarray(y)
-    y = y.ravel() if y.shape[1:] == (1,) else y
-    if y.ndim != 1 or pd.isna(y).any() or len(pd.unique(y)) < 2:
-        raise ValueError(f"The target of {name!r} must be one column that varies and has no gaps.")
-    y = pd.Series(y).infer_objects().to_numpy()
-    if groups is not None:
-        groups = pd.factorize(np.asarray(groups))[0]
-        if (groups < 0).any():
-            raise ValueError(f"The groups of {name!r} have gaps. Give every row a group.")
-    model = default_model(not classify) if estimator is None else estimator
-    scoring = default_metric(y, is_classifier(model)) if scoring is None else scoring
-    get_scorer(scoring)  # refuse an unknown name before any work
-    return Dataset(X, y, groups, names, model, scoring)
-
-
-def _outer_splits(name: str, data: Dataset, cv: Any, seed: int) -> list:
-    splits = make_splits(cv, data.X, data.y, data.groups, is_classifier(data.model), seed)
-    if data.groups is not None and divides(data.groups, splits):
-        raise ValueError(f"cv splits groups of {name!r}. Use an integer, or a group splitter.")
-    return splits
-
-
-def _run(
-    key: dict,
-    selector: Any,
-    X: pd.DataFrame,
-    y: np.ndarray,
-    groups: np.ndarray | None,
-    train: np.ndarray,
-    test: np.ndarray,
-    model: Any,
-    scoring: Any,
-    seed: int,
-) -> dict[str, Any]:
-    """One selector on one fold. No selector means all columns."""
-    classify = is_classifier(model)
+def _prepare(name: str, data: Any, weights: Any, estimator: Any, scoring: Any) -> Problem:
+    if isinstance(data, Problem):
+        return make_problem(data, classify=declared_task(estimator, None, None))
+    if not isinstance(data, tuple | list) or len(data) not in (2, 3, 4):
+        raise ValueError(f"Dataset {name!r} must be (X, y), with groups and weights after if any.")
+    X, y, groups, own_weights = (*data, None, None)[:4]
+    weights = own_weights if weights is None else weights
     try:
-        start, mask = time.perf_counter(), np.ones(X.shape[1], bool)
-        if selector is not None:
-            inner = None if groups is None else groups[train]
-            mask = choose_columns(selector, X.iloc[train], y[train], inner, classify, seed)
-        seconds = time.perf_counter() - start
-
-        def held_out(judge: Any, columns: pd.DataFrame, rows: Any = train) -> float:
-            judge = seeded(judge, seed).fit(columns.iloc[rows], y[rows])
-            with warnings.catch_warnings():  # a rare class cannot be in every test fold
-                warnings.filterwarnings("ignore", "y_pred contains classes|A single label was")
-                return float(get_scorer(scoring)(judge, columns.iloc[test], y[test]))
-
-        if classify:
-            # The whole table's majority: with few groups, a training fold's is the test's minority.
-            dummy = held_out(DummyClassifier(), X.iloc[:, :1], slice(None))
-        else:
-            dummy = held_out(DummyRegressor(), X.iloc[:, :1])
-        score = held_out(model, X.loc[:, mask]) if mask.any() else dummy
-    except Exception as error:
-        error.add_note(f"While running {key['selector']!r} on {key['dataset']!r}.")
-        raise
-    metric = scoring if isinstance(scoring, str) else "score"
-    return {
-        "metric": metric,
-        "score": score,
-        "dummy_score": dummy,
-        "mask": mask,
-        "seconds": seconds,
-    }
+        problem = make_problem(X, y, groups, weights, declared_task(estimator, scoring, y))
+    except ValueError as error:
+        raise ValueError(f"Dataset {name!r}: {error}") from None
+    if isinstance(problem.table, pd.DataFrame) and not problem.table.columns.map(str).is_unique:
+        raise ValueError(f"Dataset {name!r} has several columns with the same name.")
+    if not np.ptp(problem.targets):
+        raise ValueError(f"The target of {name!r} is the same in every row.")
+    return problem
 
 
-def _tabulate(runs: pd.DataFrame, datasets: dict[str, Dataset]) -> Comparison:
+def _run_fold(
+    dataset: str, selectors: Mapping[str, Any], problem: Problem, judging: Judging
+) -> list[dict[str, Any]]:
+    """Every selector, and then all columns, on one outer fold."""
+    if isinstance(problem.table, pd.DataFrame):  # scikit-learn wants text for names
+        problem = replace(problem, table=problem.table.rename(columns=str))
+    train, test = judging.split
+    training, family, judge = problem.take(train), None, judging.estimator
+    if judge is None or isinstance(judge, str):
+        family, judge = choose_model(training.split(5, judging.seed), judge)
+    table = problem.typed if encodes(judge) else pd.DataFrame(problem.table)
+    y, weights = problem.y, problem.weights
+
+    def held_out(model: Any, columns: pd.DataFrame, rows: Any = train) -> float:
+        model = seeded(model, judging.seed)
+        fit_weighted(model, columns.iloc[rows], y[rows], None if weights is None else weights[rows])
+        weighted = {} if weights is None else {"sample_weight": weights[test]}
+        with warnings.catch_warnings(), config_context(enable_metadata_routing=False):
+            # A rare class cannot be in every test fold.
+            warnings.filterwarnings("ignore", "y_pred contains classes|A single label was")
+            scorer = get_scorer(judging.scoring)
+            return float(scorer(model, columns.iloc[test], y[test], **weighted))
+
+    if problem.classify:
+        # The whole table's majority: with few groups, a training fold's is the test's minority.
+        dummy = held_out(DummyClassifier(), table.iloc[:, :1], slice(None))
+    else:
+        dummy = held_out(DummyRegressor(), table.iloc[:, :1])
+    runs = []
+    for name, selector in {**selectors, ALL_COLUMNS: None}.items():
+        try:
+            start, mask = time.perf_counter(), np.ones(problem.shape[1], bool)
+            if selector is not None:
+                mask = choose_columns(selector, training, judging.seed)
+            seconds, score = time.perf_counter() - start, dummy
+            if mask.any():
+                score = held_out(for_columns(judge, table, mask), table.loc[:, mask])
+        except Exception as error:
+            error.add_note(f"While running {name!r} on {dataset!r}.")
+            raise
+        metric = judging.scoring if isinstance(judging.scoring, str) else "score"
+        scores = {"metric": metric, "score": score, "dummy_score": dummy}
+        runs.append({"selector": name, "judge": family, **scores, "mask": mask, "seconds": seconds})
+    return runs
+
+
+def _tabulate(runs: pd.DataFrame, names: dict[str, list]) -> Comparison:
     summary, frequency = [], []
     for (dataset, selector), part in runs.groupby(["dataset", "selector"], sort=False):
         masks, key = np.stack(part["mask"].tolist()), {"dataset": dataset, "selector": selector}
@@ -256,10 +259,10 @@ def _tabulate(runs: pd.DataFrame, datasets: dict[str, Dataset]) -> Comparison:
                 "seconds": part["seconds"].mean(),
             }
         )
-        chosen = {"column": datasets[dataset].names, "frequency": masks.mean(axis=0)}
+        chosen = {"column": names[dataset], "frequency": masks.mean(axis=0)}
         frequency.append(pd.DataFrame(key | chosen))
     selected = [
-        tuple(datasets[dataset].names[j] for j in np.flatnonzero(mask))
+        tuple(names[dataset][j] for j in np.flatnonzero(mask))
         for dataset, mask in zip(runs["dataset"], runs.pop("mask"), strict=True)
     ]
     runs = runs.assign(n_selected=list(map(len, selected)), selected=selected)

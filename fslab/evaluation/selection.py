@@ -14,8 +14,9 @@ from sklearn.metrics import get_scorer_names
 from fslab.evaluation.comparison import Comparison, compare
 from fslab.evaluation.progress import progress
 from fslab.evaluation.screening import MIN_GROUPS, Screening, screen
-from fslab.scoring.models import default_model, is_regression_target
-from fslab.scoring.scorer import classifies
+from fslab.problem.target import is_regression_target
+from fslab.scoring.models import default_model
+from fslab.scoring.scorings import declared_task
 from fslab.selectors.wrapper import WrapperSelector
 from fslab.tables import writers
 from fslab.tables.table import Table, as_list
@@ -168,7 +169,7 @@ def select(
     if groups in keep:
         raise ValueError(f"{groups!r} cannot be both the groups and a feature.")
     classify = _is_classification(y, task)
-    if scoring is not None and classifies(None, y.astype(str), scoring) != classify:
+    if scoring is not None and declared_task(None, scoring, y.astype(str)) == (not classify):
         found = "classification" if classify else "regression"
         raise ValueError(f"The metric {scoring!r} does not suit {found}. See --task.")
     screening = screen(X, y, classify, groups, keep)

@@ -3,7 +3,7 @@
 Each pick is compared with every column once, so there is no columns-by-columns matrix.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -24,19 +24,23 @@ def mkmc_order(X: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
     return mkmc(X, labels, k)[0]
 
 
-def mrmr(X: np.ndarray, labels: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+def mrmr(
+    X: np.ndarray, labels: np.ndarray, k: int, first: Sequence[int] = ()
+) -> tuple[np.ndarray, np.ndarray]:
     """The order of the columns, and their mutual information with the class, in nats."""
     states, counts = three_states(X), np.arange(len(X) + 1)
     c_log_c = counts * np.rint(np.log(np.maximum(counts, 1)) / LOG_UNIT).astype(np.int64)
     _, labels = np.unique(labels, return_inverse=True)
     relevance = mutual_information(_tables_with_classes(states, labels), c_log_c)
-    return _pick(states, relevance, lambda t: mutual_information(t, c_log_c), k), relevance
+    return _pick(states, relevance, lambda t: mutual_information(t, c_log_c), k, first), relevance
 
 
-def mkmc(X: np.ndarray, labels: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+def mkmc(
+    X: np.ndarray, labels: np.ndarray, k: int, first: Sequence[int] = ()
+) -> tuple[np.ndarray, np.ndarray]:
     """The order of the columns, and their Kendall scores."""
     relevance = kendall_scores(X, labels)
-    return _pick(three_states(X), relevance, cramers_v, k), relevance
+    return _pick(three_states(X), relevance, cramers_v, k, first), relevance
 
 
 def merit(relevance: np.ndarray, total_redundancy: np.ndarray, n_picked: int) -> np.ndarray:
@@ -49,7 +53,9 @@ def _pick(
     relevance: np.ndarray,
     redundancy: Callable[[np.ndarray], np.ndarray],
     k: int,
+    first: Sequence[int],
 ) -> np.ndarray:
+    """The columns in `first` are picked whatever their merit, and count against the others."""
     d = relevance.size
     bits, sizes = _pack(states)
     tables, total, picks = np.empty((3, 3, d), np.int64), np.zeros(d), np.empty(min(k, d), np.intp)
@@ -58,7 +64,7 @@ def _pick(
     for step in range(picks.size):
         barred = taken | waiting
         merits = np.where(taken if barred.all() else barred, -np.inf, merit(relevance, total, step))
-        picks[step] = pick = int(merits.argmax())
+        picks[step] = pick = first[step] if step < len(first) else int(merits.argmax())
         taken[pick] = True
         _fill_tables(bits, sizes, pick, tables)
         total += redundancy(tables)

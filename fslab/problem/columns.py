@@ -2,7 +2,7 @@
 
 from datetime import date, timedelta
 from numbers import Number
-from typing import Any
+from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -11,7 +11,7 @@ from pandas.api.types import infer_dtype, is_object_dtype
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
-Cells = pd.DataFrame | np.ndarray
+Cells: TypeAlias = pd.DataFrame | np.ndarray
 
 NUMBER, TIME, TEXT = "number", "time", "text"
 MAX_DENSE_BYTES = 10**9
@@ -104,6 +104,6 @@ def to_levels(column: pd.Series) -> tuple[np.ndarray, list[str]]:
 def name_columns(table: Cells, positions: np.ndarray) -> str:
     """The columns as an error message names them."""
     is_frame = isinstance(table, pd.DataFrame)
-    names = (table.columns[positions] if is_frame else positions).tolist()  # type: ignore[union-attr]
+    names = (table.columns[positions] if is_frame else positions).tolist()
     more = f" and {len(names) - 5} more" if len(names) > 5 else ""
     return f"column{'s' * (len(names) > 1)} {', '.join(map(repr, names[:5]))}{more}"

@@ -54,7 +54,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """`transform` for a checked table; always an array, whatever scikit-learn's settings."""
         is_named = self.names_ is not None and isinstance(cells, pd.DataFrame)
         table = pd.DataFrame(cells)
-        if table.shape[1] != self.n_features_in_ or (is_named and any(table.columns != self.names_)):
+        if table.shape[1] != self.n_features_in_ or (
+            is_named and any(table.columns != self.names_)
+        ):
             raise ValueError("X must have the columns that were fitted, in the same order.")
         blocks = [to_floats(table.iloc[:, self.numbers_]) * self.factors_]
         blocks += [to_microseconds(table.iloc[:, time]) for time in self.times_]

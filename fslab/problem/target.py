@@ -52,7 +52,9 @@ def check_target(y: Any, classify: bool | None = None) -> Target:
         raise ValueError("Unknown label type: y mixes text with other values.") from None
     if len(classes) < 2:
         raise ValueError(f"y has only one class ({classes[0]}), so there is nothing to predict.")
-    return Target(array, classes[order].astype(array.dtype), np.argsort(order)[labels].astype(float))
+    return Target(
+        array, classes[order].astype(array.dtype), np.argsort(order)[labels].astype(float)
+    )
 
 
 def is_regression_target(y: Any) -> bool:
@@ -93,7 +95,7 @@ def _cannot_be_classes(values: np.ndarray, frequencies: np.ndarray) -> bool:
 
 
 def _are_counts(frequencies: np.ndarray) -> bool:
-    """Counts and scores rise to a peak and fall to a thin tail; class numbers have no such shape."""
+    """Counts and scores rise to a peak and fall to a thin tail, unlike class numbers."""
     if frequencies.size < FEWEST_COUNTS:
         return False
     thin = max(THIN_TAIL * frequencies.sum(), 2)
@@ -104,3 +106,11 @@ def _are_counts(frequencies: np.ndarray) -> bool:
     roots = np.sqrt(frequencies[1:])  # counts often have a second peak at zero
     envelope = np.minimum(np.maximum.accumulate(roots), np.maximum.accumulate(roots[::-1])[::-1])
     return bool((envelope - roots <= np.maximum(1.5, 0.15 * envelope)).all())
+
+
+def as_labels(values: np.ndarray, classify: bool) -> np.ndarray:
+    """A checked target as labels from 0, for a method that needs classes: quartiles, if it must."""
+    if not classify:
+        edges = np.quantile(values, [0.25, 0.5, 0.75], method="lower")
+        values = np.searchsorted(edges, values, "left" if edges[0] < values.max() else "right")
+    return np.unique(values, return_inverse=True)[1]

@@ -9,6 +9,7 @@ from numba.extending import register_jitable
 from fslab.jit import inline, jit
 from fslab.scoring.backend import Need
 from fslab.scoring.elementary import log
+from fslab.simd import lane, splat
 
 FEW_LEVELS = 16  # up to this many distinct answers, as from k-NN, are tallied without sorting
 EPSILON = float(np.finfo(float).eps)  # scikit-learn keeps probabilities this far from 0 and 1
@@ -159,7 +160,8 @@ def neg_log_loss(answers: np.ndarray, fold: Fold) -> float:
     total = 0.0
     for row in range(fold.truth.size):
         chance = answers[int(fold.truth[row]), fold.rows.start + row]
-        total += fold.weights[row] * log(min(max(chance, EPSILON), 1 - EPSILON))
+        chance = min(max(chance, EPSILON), 1 - EPSILON)
+        total += fold.weights[row] * lane(log(splat(chance, 1)), 0)
     return total / _total(fold.weights)
 
 

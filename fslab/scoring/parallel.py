@@ -30,9 +30,7 @@ class SharedWork:
         self._threads = threads
         self._seconds_each: float | None = None
 
-    def __call__(
-        self, masks: np.ndarray, checkpoint: Checkpoint
-    ) -> tuple[np.ndarray, str | None]:
+    def __call__(self, masks: np.ndarray, checkpoint: Checkpoint) -> tuple[np.ndarray, str | None]:
         results: list[tuple[np.ndarray, str | None]] = []
         done = 0
         while done < len(masks) or not results:

@@ -11,6 +11,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from fslab.filters.guides import LONGEST_PREFIX, Guide
+from fslab.filters.paths import prefix_sizes
 from fslab.filters.rankings import consensus
 from fslab.limits import Limits
 from fslab.objective import Objective
@@ -18,7 +20,7 @@ from fslab.searches.base import Search
 from fslab.searches.blind import Exhaustive, has_at_most
 from fslab.searches.settings import Number, Whole
 
-LONGEST_PREFIX = 128  # beyond which only the whole table is tried
+SHARE_FOR_SHORTER = 4  # one part in this many of the budget goes to prefixes shorter than a guide's
 MAX_SEEN = 50_000
 EXPLORED_PER_JUMP = 3
 JUMPS = 10
@@ -45,19 +47,46 @@ class Auto(Search):
     def run(self, objective: Objective, rng: np.random.Generator) -> None:
         limits, thorough = objective.limits, objective.max_evaluations < inf
         budget = objective.max_evaluations if thorough else objective.affordable
+        guide = objective.rankings.guide
+        if guide is not None and not thorough:
+            return _follow(objective, guide)
         if has_at_most(limits, budget):
             return Exhaustive(int(budget)).run(objective, rng)
-        blend, joint = _orders(objective)
-        prefixes = [limits.fill(order, size) for size in _sizes(limits) for order in (blend, joint)]
+        orders = _orders(objective) if guide is None else (guide.order,)
+        sizes = _sizes(limits) if guide is None else [_width(limits, guide), *_sizes(limits)]
+        if not thorough:
+            sizes = _thinned(sizes, max(int(budget) // len(orders), 2))
+        prefixes = [limits.fill(order, size) for size in sizes for order in orders]
         starts = np.array([*prefixes, objective.best_mask])
         fitness = objective(starts)
         # With so few rows to so many columns, the best single move is nearly always luck.
         if not thorough and objective.rankings.n_rows < min(200, objective.width / 5):
             return
-        terrain = _Terrain(objective, consensus(blend, joint)[: self.n_candidates], budget)
+        terrain = _Terrain(objective, consensus(*orders)[: self.n_candidates], budget)
         terrain.climb(starts[fitness.argmin()], fitness.min())
         while thorough and terrain.explore():
             terrain.jump(rng)
+
+
+def _follow(objective: Objective, guide: Guide) -> None:
+    """Score the guide's prefix, and shorter ones. A longer one would win by luck alone."""
+    limits, width = objective.limits, _width(objective.limits, guide)
+    objective(limits.fill(guide.order, width)[None])
+    objective.note()
+    shorter = [size for size in _sizes(limits) if size < width]
+    for size in _thinned(shorter, objective.affordable // SHARE_FOR_SHORTER):
+        objective(limits.fill(guide.order, size)[None])
+
+
+def _width(limits: Limits, guide: Guide) -> int:
+    """How many columns the guide finds enough."""
+    return limits.n_kept + int(limits.sizes[guide.order[: guide.size]].sum())
+
+
+def _thinned(sizes: list[int], count: int) -> list[int]:
+    """At most `count` of the sizes, evenly spread."""
+    places = np.linspace(0, len(sizes) - 1, min(count, len(sizes))).round()
+    return [sizes[int(place)] for place in places]
 
 
 def _orders(objective: Objective) -> tuple[np.ndarray, np.ndarray]:
@@ -71,9 +100,7 @@ def _orders(objective: Objective) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _sizes(limits: Limits) -> list[int]:
-    sizes = [1]
-    while sizes[-1] < min(LONGEST_PREFIX, limits.largest):
-        sizes.append(max(sizes[-1] + 1, sizes[-1] * 5 // 4))
+    sizes = prefix_sizes(min(LONGEST_PREFIX, limits.largest)).tolist()
     return [limits.n_kept + size for size in (*sizes, limits.largest)]
 
 
@@ -81,7 +108,9 @@ class _Terrain:
     """Local search by single moves among the `candidates`, which expands no subset twice."""
 
     def __init__(self, objective: Objective, candidates: np.ndarray, budget: float) -> None:
-        self._objective, self._candidates, self._budget = objective, candidates, budget
+        self._objective = objective
+        self._candidates = candidates
+        self._budget = budget
         self._expanded: set[bytes] = set()
         self._seen: list[tuple[float, int, np.ndarray, np.ndarray]] = []  # a heap of neighbours
         self._serial = count()

@@ -5,29 +5,29 @@ A reconstruction of Bai et al. (2024), doi:10.1371/journal.pone.0311602, section
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 from numbers import Integral, Real
-from time import perf_counter
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn import config_context
+from sklearn.base import ClassifierMixin, clone
 from sklearn.impute import SimpleImputer
-from sklearn.metrics import accuracy_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
-from sklearn.utils import Tags, check_array, check_scalar
+from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import validate_data
 
-from fslab.datasets import as_numbers, text_categories
 from fslab.filters.greedy import mkmc_order, mrmr_order
 from fslab.filters.relieff import best_first, relieff_scores
-from fslab.scoring.inputs import check_table, check_target
+from fslab.jit import clock
+from fslab.problem import Problem
+from fslab.problem.columns import NUMBER, check_table
 from fslab.scoring.scorer import SubsetScorer
-from fslab.problem.splits import make_splits
 from fslab.scoring.svm import RelativeGammaSVC
-from fslab.selectors.base import Selector, clip_to_width
-from fslab.selectors.filters import class_labels
+from fslab.selectors.base import Selector, clip_to_width, problem_of_classes
 from fslab.selectors.wrapper import WrapperSelector
 
 FILTERS = {
@@ -35,7 +35,14 @@ FILTERS = {
     "mrmr": mrmr_order,
     "relieff": lambda X, labels, k: best_first(relieff_scores(X, labels)),
 }
-_TABLE = {"dtype": np.float64, "order": "C", "ensure_all_finite": "allow-nan"}
+_SEARCH_RESULTS = (
+    "cv_score_",
+    "fitness_",
+    "n_evaluations_",
+    "history_",
+    "score_history_",
+    "timed_out_",
+)
 
 
 def candidate_count(dim: int) -> int:
@@ -48,7 +55,7 @@ def stage_size(k: int, filters_to_come: int) -> int:
     return math.floor(k * 2.5**filters_to_come)
 
 
-class TMKMCRIGWO(Selector):
+class TMKMCRIGWO(ClassifierMixin, Selector):
     """MKMC, then ReliefF, then the improved grey wolf search with an RBF SVM.
 
     Parameters
@@ -59,6 +66,7 @@ class TMKMCRIGWO(Selector):
     n_candidates : K, the number of columns to search: "auto" (formula 27), "all" or a number.
     C_grid, gamma_grid : tried once, on all candidates; the first best pair wins. The SVM divides
         gamma by the size of each subset.
+    estimator : a classifier to use in place of the SVM and its grid.
     cv : a number of folds, reduced on tiny data, or a splitter or a list of splits.
     size_penalty, max_evaluations, max_time, n_jobs, random_state, verbose : as in
         `WrapperSelector`. The filters and the grid count towards `max_time`, but always finish.
@@ -74,6 +82,8 @@ class TMKMCRIGWO(Selector):
     model_ : imputer, scaler and SVM, fitted on the chosen columns. `predict` uses it.
     """
 
+    __metadata_request__fit: ClassVar = {"groups": True}
+
     def __init__(
         self,
         random_state: Any = None,
@@ -83,6 +93,7 @@ class TMKMCRIGWO(Selector):
         n_candidates: int | str = "auto",
         C_grid: Sequence[float] = (1, 8, 32),
         gamma_grid: Sequence[float] = (0.25, 1, 4),
+        estimator: Any = None,
         cv: Any = 10,
         size_penalty: float | str = "auto",
         max_evaluations: int | None = None,
@@ -96,6 +107,7 @@ class TMKMCRIGWO(Selector):
         self.n_candidates = n_candidates
         self.C_grid = C_grid
         self.gamma_grid = gamma_grid
+        self.estimator = estimator
         self.cv = cv
         self.size_penalty = size_penalty
         self.max_evaluations = max_evaluations
@@ -103,55 +115,54 @@ class TMKMCRIGWO(Selector):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Choose columns of `X` for the classes `y`. A DataFrame may have text columns."""
-        start, name = perf_counter(), type(self).__name__
+    def fit(self, X: Any, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
+        """Choose columns of `X` for the classes `y`. A data frame may have text columns."""
+        start, name = clock(), type(self).__name__
         self._check_settings()
-        validate_data(self, X, y, skip_check_array=True)
-        self.categories_ = text_categories(X) if isinstance(X, pd.DataFrame) else {}
-        X = check_array(self._coded(X), ensure_min_samples=2, estimator=name, **_TABLE)
-        self.n_features_in_, labels = X.shape[1], class_labels(y, name)
+        problem = problem_of_classes(X, y, name, groups)
+        self._note_columns(problem)
         rng = np.random.default_rng(self.random_state)
         split_seed, search_seed = rng.integers(2**31, size=2).tolist()
-        splits = make_splits(self.cv, X, labels, groups, True, split_seed)
+        problem = problem.split(self.cv, split_seed)
+        numbers = np.ascontiguousarray(problem.numbers)
+        problem.refuse(np.flatnonzero(np.isinf(numbers).any(axis=0)), "infinity", name)
 
         imputer = SimpleImputer(keep_empty_features=True)
-        filled = imputer.fit_transform(X) if np.isnan(X).any() else X
-        self.candidates_ = self._shortlist(filled, labels, rng)
-        scaled = MinMaxScaler().fit_transform(filled[:, self.candidates_])
-        self.best_params_ = self._tune(scaled, labels, splits)
-        svm, spent = RelativeGammaSVC(**self.best_params_), perf_counter() - start
+        with config_context(transform_output="default"):
+            filled = imputer.fit_transform(numbers) if np.isnan(numbers).any() else numbers
+            self.candidates_ = self._shortlist(filled, problem.targets.astype(np.intp), rng)
+            scaled = MinMaxScaler().fit_transform(filled[:, self.candidates_])
+        shortlist = replace(problem, table=scaled, kinds=np.full(scaled.shape[1], NUMBER))
+        self.best_params_ = self._tune(shortlist) if self.estimator is None else {}
+        model = RelativeGammaSVC(**self.best_params_) if self.estimator is None else self.estimator
         self.wrapper_ = WrapperSelector(
-            svm,
+            model,
             search=self.search,
-            cv=splits,
+            cv=problem.splits,
             scoring="accuracy",
             size_penalty=self.size_penalty,
             max_evaluations=self.max_evaluations,
-            max_time=None if self.max_time is None else max(self.max_time - spent, 0),
+            max_time=None if self.max_time is None else max(self.max_time - clock() + start, 0),
             n_jobs=self.n_jobs,
             random_state=search_seed,
             verbose=self.verbose,
-        ).fit(scaled, labels)
+        ).fit(shortlist)
 
         chosen = self.candidates_[self.wrapper_.get_support()]
-        self.support_ = np.isin(np.arange(X.shape[1]), chosen)
-        for result in ("cv_score_", "fitness_", "n_evaluations_", "history_", "score_history_"):
+        self.support_ = np.isin(np.arange(numbers.shape[1]), chosen)
+        for result in _SEARCH_RESULTS:
             setattr(self, result, getattr(self.wrapper_, result))
-        model = make_pipeline(imputer, MinMaxScaler(), RelativeGammaSVC(**self.best_params_))
-        self.model_ = model.fit(X[:, self.support_], check_target(y, classify=True)[0])
+        self.classes_ = problem.classes
+        self._coder = problem.coder
+        self.model_ = make_pipeline(imputer, MinMaxScaler(), clone(model))
+        self.model_.fit(numbers[:, self.support_], problem.y)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The tuned SVM's classes for rows that have all the original columns."""
-        support = self.get_support()
-        validate_data(self, check_table(X), reset=False, skip_check_array=True)
-        numbers = check_array(self._coded(X), estimator=self, **_TABLE)
-        return self.model_.predict(numbers[:, support])
-
-    def score(self, X: Any, y: Any) -> float:
-        """The accuracy of `predict`: a held-out score, if `fit` has not seen these rows."""
-        return accuracy_score(y, self.predict(X))
+        """The classes for rows that have all the original columns. `score` is their accuracy."""
+        support, table = self.get_support(), check_table(X)
+        validate_data(self, table, reset=False, skip_check_array=True)
+        return self.model_.predict(self._coder(table)[:, support])
 
     def _check_settings(self) -> None:
         if isinstance(self.filters, str) or any(name not in FILTERS for name in self.filters):
@@ -162,9 +173,6 @@ class TMKMCRIGWO(Selector):
             raise ValueError("C_grid and gamma_grid each need at least one value.")
         if self.max_time is not None:
             check_scalar(self.max_time, "max_time", Real, min_val=0)
-
-    def _coded(self, X: Any) -> Any:
-        return as_numbers(X, self.categories_) if self.categories_ else X
 
     def _shortlist(self, X: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         dim, asked = X.shape[1], self.n_candidates
@@ -178,10 +186,10 @@ class TMKMCRIGWO(Selector):
             columns = columns[FILTERS[name](X.take(columns, axis=1), labels, size)[:size]]
         return columns
 
-    def _tune(self, X: np.ndarray, labels: np.ndarray, splits: Any) -> dict[str, float]:
+    def _tune(self, problem: Problem) -> dict[str, float]:
         def accuracy(params: dict[str, float]) -> float:
-            scorer = SubsetScorer(RelativeGammaSVC(**params), X, labels, cv=splits)
-            return scorer(np.ones((1, X.shape[1]), bool))[0]
+            scorer = SubsetScorer(RelativeGammaSVC(**params), problem)
+            return scorer(np.ones(problem.shape[1], bool))[0]
 
         grid = [{"C": C, "gamma": gamma} for C, gamma in product(self.C_grid, self.gamma_grid)]
         return max(grid, key=accuracy)

@@ -11,8 +11,8 @@ from fslab.experiments.protocols import paper_a, paper_b
 from fslab.experiments.study import Row, Run, Study, grid
 from fslab.experiments.tables import by_dataset
 from fslab.objective import Objective
-from fslab.scoring.scorer import SubsetScorer
 from fslab.problem.splits import make_splits
+from fslab.scoring.scorer import SubsetScorer
 from fslab.searches import HBGEPSO, Search
 
 ARMS = ["selected", "all columns", "shuffled"]

@@ -1,0 +1,105 @@
+"""From the families' paths to a guide for the default search: which family, how many columns."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from fslab.filters.neighbours import knn_path
+from fslab.filters.paths import TOLERANCE, Path, Sample, prefix_sizes
+from fslab.limits import Limits
+from fslab.problem import Problem
+from fslab.scoring.backend import Checkpoint, Need, carry_on
+from fslab.scoring.compiled import check_cells
+from fslab.scoring.metrics import METRICS, Metric
+from fslab.scoring.models import check_family, family_model, family_scoring
+from fslab.scoring.scorings import find_metric, guess_blindly, make_truth
+
+# The simplest first: a later family must be clearly better to be chosen.
+PATHS: dict[str, Callable[[Sample, Checkpoint], Path]] = {
+    "knn": knn_path,
+}
+
+LONGEST_PREFIX = 128
+SHARE_OF_GAIN = 0.03  # of what the columns gain over a blind guess, the most that may be given up
+FEWEST_NEIGHBOURS = 5
+
+
+class Guide(NamedTuple):
+    """What a family's path found. Errors are held out, and relative to a blind guess's."""
+
+    family: str
+    settings: dict[str, Any]
+    order: np.ndarray  # the units, best first
+    size: int  # how many of them are enough
+    error: float  # of that many
+    tolerance: float  # a difference in error too small to matter
+
+
+def trace(
+    family: str, problem: Problem, limits: Limits, scoring: Any, checkpoint: Checkpoint
+) -> Guide:
+    """Follow the family's path, to the shortest prefix that is nearly as good as the best."""
+    check_cells(problem.encoded, problem, allow_gaps=True)
+    X, sources = problem.encoded
+    units, sizes = limits.unit_of[sources], _sizes(limits)
+    sample = Sample(
+        X, units, problem.targets, problem.n_classes, problem.weights, problem.splits, sizes
+    )
+    path = PATHS[family](sample, checkpoint)
+    errors = _relative_errors(path.answers, problem, _smooth_metric(scoring, problem))
+    least = errors.min()
+    # Where little can be predicted, as with rare events, 1% of the error is much of the gain.
+    tolerance = min(TOLERANCE * least, SHARE_OF_GAIN * (1 - least)) if least < 1 else TOLERANCE
+    enough = int(np.argmax(errors <= least + tolerance))
+    size = int(path.sizes[enough])
+    return Guide(family, path.settings, path.order, size, errors[enough], tolerance)
+
+
+def candidates(problem: Problem) -> list[str]:
+    """The families that the default chooses among."""
+    fewest_rows = min(len(train) for train, _ in problem.splits)
+    return [name for name in PATHS if name != "knn" or fewest_rows >= FEWEST_NEIGHBOURS]
+
+
+def best_of(guides: Sequence[Guide]) -> Guide:
+    """The first guide whose error is nearly the least."""
+    best = min(guides, key=lambda guide: guide.error)
+    return next(guide for guide in guides if guide.error <= best.error + best.tolerance)
+
+
+def choose_model(problem: Problem, family: str | None = None) -> tuple[str, Pipeline]:
+    """The family that does best on all columns of a split problem, and its tuned model."""
+    if family is not None and check_family(family) not in PATHS:
+        return family, family_model(family, problem.classify)
+    width = problem.shape[1]
+    everything = Limits(width, smallest=width)
+    families = candidates(problem) if family is None else [family]
+    guide = best_of([trace(name, problem, everything, None, carry_on) for name in families])
+    return guide.family, family_model(guide.family, problem.classify, **guide.settings)
+
+
+def _sizes(limits: Limits) -> np.ndarray:
+    """The numbers of units worth trying within the limits."""
+    most = min(limits.n_units, max(limits.largest - limits.n_kept, 1))
+    fewest = min(max(limits.smallest - limits.n_kept, 1), most)
+    sizes = prefix_sizes(min(most, max(LONGEST_PREFIX, fewest)))
+    return sizes[sizes >= fewest]
+
+
+def _smooth_metric(scoring: Any, problem: Problem) -> Metric:
+    """The user's metric if it is smooth; a count of hits is too rough, and may reward "never"."""
+    metric = None if scoring is None else find_metric(scoring, None, problem)
+    if metric is None or (problem.classify and Need.PROBABILITIES not in metric.needs):
+        return METRICS[family_scoring("linear", problem.n_classes)]
+    return metric
+
+
+def _relative_errors(answers: np.ndarray, problem: Problem, metric: Metric) -> np.ndarray:
+    perfect = 0.0 if metric.is_error else 1.0
+    blind = perfect - guess_blindly(problem, metric)
+    scores = metric.scores(np.ascontiguousarray(answers), *make_truth(problem, problem.splits))
+    defined = np.isfinite(blind)  # AUC is not, in a fold that lacks a class
+    errors = (perfect - scores)[:, defined].sum(axis=1) / (blind[defined].sum() or 1.0)
+    return np.nan_to_num(errors, nan=np.inf)

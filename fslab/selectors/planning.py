@@ -1,0 +1,79 @@
+"""Before a search: which model it scores, on which rows, and which family's path guides it."""
+
+from typing import Any, NamedTuple
+
+from sklearn.svm import SVC, SVR
+
+from fslab.filters.guides import PATHS, Guide, best_of, candidates, trace
+from fslab.jit import clock
+from fslab.limits import Limits
+from fslab.objective import StopSearch
+from fslab.problem import Problem
+from fslab.scoring.models import check_family, family_model, family_scoring, last_step
+
+
+class Plan(NamedTuple):
+    problem: Problem
+    family: str | None  # None for the user's own estimator
+    model: Any
+    scoring: Any
+    guide: Guide | None  # None where the model's own scores lead the search
+    timed_out: bool
+
+
+def make_plan(
+    estimator: Any, scoring: Any, problem: Problem, limits: Limits, guided: bool, deadline: float
+) -> Plan:
+    """Only the default search is `guided`; under any other, `estimator=None` is "knn"."""
+    family = check_family(estimator) if isinstance(estimator, str) else None
+    guided = guided and limits.n_units > 0
+    if guided and estimator is None:
+        tried = candidates(problem)
+    else:
+        family = "knn" if estimator is None else family
+        nearest = family or nearest_family(estimator)
+        tried = [nearest] if guided and nearest in PATHS and nearest != "knn" else []
+    guides, timed_out = _trace_in_time(tried, problem, limits, scoring, deadline)
+    guide = best_of(guides) if guides else None
+
+    if estimator is None and guide is not None:
+        family = guide.family
+    if family is None:
+        return Plan(problem, None, estimator, scoring, guide, timed_out)
+    settings = guide.settings if guide is not None and guide.family == family else {}
+    model = family_model(family, problem.classify, **settings)
+    scoring = scoring or family_scoring(family, problem.n_classes)
+    # k-NN is quick enough, and its rankings rough enough, for a local search to pay.
+    return Plan(problem, family, model, scoring, None if family == "knn" else guide, timed_out)
+
+
+def nearest_family(model: Any) -> str:
+    """The family whose ranking suits the user's own model; for an unknown one, "trees"."""
+    model = last_step(model)
+    while hasattr(model, "param_grid") or hasattr(model, "param_distributions"):
+        model = last_step(model.estimator)
+    if isinstance(model, SVC | SVR) and model.kernel != "linear":
+        return "knn"
+    names = " ".join(f"{kind.__module__}.{kind.__name__}" for kind in type(model).__mro__).lower()
+    if any(word in names for word in ("neighbors", "gaussian_process", "kernel_ridge", ".nusv")):
+        return "knn"
+    is_linear = any(word in names for word in ("linear", "svm", "naive_bayes", "discriminant"))
+    return "linear" if is_linear else "trees"
+
+
+def _trace_in_time(
+    families: list[str], problem: Problem, limits: Limits, scoring: Any, deadline: float
+) -> tuple[list[Guide], bool]:
+    """The guides that were found by the deadline. The quickest family's stands in for none."""
+
+    def checkpoint() -> None:
+        if clock() > deadline:
+            raise StopSearch
+
+    guides: list[Guide] = []
+    try:
+        for family in families:
+            guides.append(trace(family, problem, limits, scoring, checkpoint))
+    except StopSearch:
+        return guides or [trace(next(iter(PATHS)), problem, limits, scoring, lambda: None)], True
+    return guides, False
