@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
@@ -45,7 +45,14 @@ def scored(monkeypatch):
 
 
 @parametrize_with_checks(
-    [WrapperSelector(max_evaluations=20), WrapperSelector(Ridge(), "hbgepso", 2, max_evaluations=2)]
+    [
+        WrapperSelector(max_evaluations=20),
+        WrapperSelector(Ridge(), "hbgepso", 2, max_evaluations=2),
+    ],
+    expected_failed_checks=lambda _: {
+        f"check_sample_weight_equivalence_on_{kind}_data": "scalers and k-NN take no weights"
+        for kind in ("dense", "sparse")
+    },
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
@@ -55,7 +62,7 @@ def test_scikit_learn_checks(estimator, check):
 def test_the_mask_returned_is_the_best_mask_scored(name, scored):
     (X, y), model = table(), KNeighborsClassifier(algorithm="kd_tree")
     selector = WrapperSelector(model, quick(name), size_penalty=0.05, random_state=0).fit(X, y)
-    masks, cv = np.array(scored), StratifiedKFold(shuffle=True, random_state=0)
+    masks, cv = np.array(scored), selector.splits_
     assert selector.cv_score_ == cross_val_score(model, selector.transform(X), y, cv=cv).mean()
     assert selector.n_evaluations_ == len(masks) == len(np.unique(masks, axis=0))
     scores = SubsetScorer(model, X, y, cv)(masks)

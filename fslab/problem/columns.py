@@ -103,7 +103,6 @@ def to_levels(column: pd.Series) -> tuple[np.ndarray, list[str]]:
 
 def name_columns(table: Cells, positions: np.ndarray) -> str:
     """The columns as an error message names them."""
-    is_frame = isinstance(table, pd.DataFrame)
-    names = (table.columns[positions] if is_frame else positions).tolist()
+    names = (table.columns[positions] if isinstance(table, pd.DataFrame) else positions).tolist()
     more = f" and {len(names) - 5} more" if len(names) > 5 else ""
     return f"column{'s' * (len(names) > 1)} {', '.join(map(repr, names[:5]))}{more}"

@@ -55,7 +55,7 @@ class Auto(Search):
         orders = _orders(objective) if guide is None else (guide.order,)
         sizes = _sizes(limits) if guide is None else [_width(limits, guide), *_sizes(limits)]
         if not thorough:
-            sizes = _thinned(sizes, max(int(budget) // len(orders), 2))
+            sizes = _thinned(sorted(set(sizes)), max(int(budget) // len(orders), 2))
         prefixes = [limits.fill(order, size) for size in sizes for order in orders]
         starts = np.array([*prefixes, objective.best_mask])
         fitness = objective(starts)
@@ -101,7 +101,7 @@ def _orders(objective: Objective) -> tuple[np.ndarray, np.ndarray]:
 
 def _sizes(limits: Limits) -> list[int]:
     sizes = prefix_sizes(min(LONGEST_PREFIX, limits.largest)).tolist()
-    return [limits.n_kept + size for size in (*sizes, limits.largest)]
+    return [min(limits.n_kept + size, limits.largest) for size in (*sizes, limits.largest)]
 
 
 class _Terrain:
