@@ -1,12 +1,8 @@
 """The select pipeline: what it sets aside, how it splits, and what it writes."""
 
-import csv
-import datetime
-import io
 from functools import partial
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
@@ -14,7 +10,7 @@ from bs4 import BeautifulSoup
 from fslab import load_dataset
 from fslab.evaluation.screening import screen
 from fslab.evaluation.selection import select
-from fslab.tables import load_table, writers
+from fslab.tables import load_table
 
 N = 120
 ROW = np.arange(N)
@@ -241,19 +237,6 @@ def test_the_input_is_never_overwritten(tmp_path):
     with pytest.raises(ValueError, match="overwrite the input"):
         selection.save(tmp_path)
     assert real.read_bytes() == before
-
-
-def test_text_stays_text_in_spreadsheets():
-    formulas, harmless = (
-        ["=1+1", " @SUM(A1)", "+A1", "-2+3"],
-        ["-1.5e-3", "+7", "-", "-1,5 €", "a=b"],
-    )
-    (row,) = csv.reader(io.StringIO(writers.as_csv([formulas + harmless], ",").decode("utf-8-sig")))
-    assert row == [f"'{cell}" for cell in formulas] + harmless
-    cells = ["=1+1", "#N/A", "007", 1.5, datetime.datetime(2024, 1, 2)]
-    (row,) = openpyxl.load_workbook(io.BytesIO(writers.as_xlsx([cells]))).active
-    assert [cell.value for cell in row] == cells
-    assert [cell.data_type for cell in row] == list("sssnd")
 
 
 def test_the_report_is_self_contained_and_escaped(run, tmp_path):

@@ -18,7 +18,7 @@ from fslab.problem.target import is_regression_target
 from fslab.scoring.models import default_model
 from fslab.scoring.scorings import declared_task
 from fslab.selectors.wrapper import WrapperSelector
-from fslab.tables import writers
+from fslab.tables.output import write_whole
 from fslab.tables.table import Table, as_list
 from fslab.tables.words import as_words, closest, counted, find_column, listing
 
@@ -123,19 +123,10 @@ class Selection:
         from fslab.evaluation.report import render
 
         paths = output_paths(self.table, out)
-        source, sheet = self.screening.grouped_by, self.table.grid.sheet
+        source = self.screening.grouped_by
         names = [*([source] if source else []), *self.selected, str(self.table.y.name)]
-        rows = [names, *self.table.cells(names)]
-        if sheet.sep:
-            content = writers.as_csv(rows, sheet.sep)
-        else:
-            content = (
-                writers.as_xlsx(rows) if sheet.kind == "workbook" else writers.as_parquet(rows)
-            )
         report = render(self).encode(errors="replace")
-        paths["table"].parent.mkdir(parents=True, exist_ok=True)
-        writers.write_bytes(paths["table"], content)
-        writers.write_bytes(paths["report"], report)
+        write_whole({paths["table"]: self.table.reduced(names), paths["report"]: report})
         return paths
 
 
@@ -216,11 +207,10 @@ def select(
 
 def output_paths(table: Table, out: str | PathLike[str]) -> dict[str, Path]:
     """Where `save` writes. Call it before the work to learn early that it cannot."""
-    out, sheet = Path(out).expanduser(), table.grid.sheet
-    suffix = ".tsv" if sheet.sep == "\t" else writers.SUFFIXES[sheet.kind]
+    out, suffix = Path(out).expanduser(), table.suffix
     paths = {
-        "table": out / f"{table.path.stem}-selected{suffix}",
-        "report": out / f"{table.path.stem}-report.html",
+        "table": out / f"{table.stem}-selected{suffix}",
+        "report": out / f"{table.stem}-report.html",
     }
     if any(path.exists() and path.samefile(table.path) for path in paths.values()):
         raise ValueError(f"Writing to {out} would overwrite the input. Choose another (--out).")
@@ -254,7 +244,7 @@ def _check_class_sizes(y: pd.Series, scoring: str | None, folds: int) -> None:
 
 
 def _feature(name: str, table: Table) -> str:
-    found = find_column(name, table.grid.names)
+    found = find_column(name, table.columns)
     if found not in table.X:
         raise ValueError(f"{found!r} is the target or was dropped, so it has no other use.")
     return found

@@ -1,217 +1,218 @@
-"""Find the table in a sheet: its header, its rows and its columns."""
+"""Cut the table out of a sheet, from among titles, footnotes and a saved index."""
 
 import re
-import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from fslab.tables.files import Sheet
-from fslab.tables.words import counted, fold, listing, no_column
+from fslab.tables import formats
+from fslab.tables.cells import NUMBER, read_numbers
+from fslab.tables.contents import Request
+from fslab.tables.header import find_header, why_no_header, wide_rows
+from fslab.tables.sheet import Sheet, tidy
+from fslab.tables.words import counted, fold, listing
 
 ROW_NAMES = "(row name)"  # a saved index of text, which may tell which rows belong together
-HEADER_WITHIN = 100  # rows that are not empty
-_NUMBER = re.compile(r"[-+−]?[\d.,]*\d([eE][-+]?\d+)?")
-_SAVED_INDEX = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1")
-_SUMMARY = re.compile(
-    r"((grand|sub) ?)?(totals?|sum|summe|gesamt|mean|average|avg|median|std|stdev|sd|min|max|count)"
-    r"( ?[:(].*)?"
-)
-_INVISIBLE = dict.fromkeys([0x200B, 0xFEFF])
+SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1")
+_RULE = r"^[-:+=]*(--|==)[-:+=]*$"  # database exports and Markdown underline the header
 
 
 @dataclass
 class Grid:
-    """The table's cells as trimmed text, and where they lie in the sheet."""
+    """Where the table lies in its sheet. `header` has the user's own spelling of `names`."""
 
     sheet: Sheet
     names: list[str]
-    text: np.ndarray  # (rows, columns) of str
+    header: list[str]
     rows: np.ndarray
     columns: np.ndarray
 
+    def place(self, i: int) -> str:
+        return self.sheet.place(self.rows[i])
 
-def as_text(cell: Any) -> str:
-    if isinstance(cell, str):
-        if not cell.isascii():
-            cell = unicodedata.normalize("NFC", cell).translate(_INVISIBLE).replace("\xa0", " ")
-        return cell.strip()
-    if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")
-    return "" if cell is None else str(cell)
+    def origin(self, columns: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        return self.sheet.origin(self.rows, self.columns[list(columns)])
 
+    def point_at(self, where: np.ndarray, j: int) -> str:
+        """The start of a message about the first of these cells in column `j`."""
+        i = int(where.argmax())
+        cell = listing([self.cell(i, j)])
+        return f"{self.place(i).capitalize()}: column {self.names[j]!r} has {cell}"
 
-def choose_sheet(sheets: list[Sheet], target: str) -> Sheet:
-    """The one sheet that has the target in its header."""
-    holding = [sheet for sheet in sheets if _header(_top(sheet), target) is not None]
-    if len(holding) > 1:
-        names = listing(sheet.name for sheet in holding)
-        raise ValueError(f"The sheets {names} all have a column {target!r}. Choose one (--sheet).")
-    if holding:
-        if len(sheets) > 1:
-            holding[0].notes.append(f"Read the sheet {holding[0].name!r}, which has the target.")
-        return holding[0]
-    top = _top(max(sheets, key=lambda sheet: len(sheet.rows)))
-    if not top:
-        raise ValueError("The file is empty.")
-    first = next(iter(_wide(top).values()))
-    if _filled(first) == 1:
-        raise ValueError(
-            f"Found only one column, {listing(filter(None, first))}. "
-            "A table needs a target and features; if this is one, name its separator (--sep)."
-        )
-    hint = " Is the row of column names missing?" if 2 * _words(first) <= _filled(first) else ""
-    raise ValueError(no_column(target, [cell for cell in first if cell]) + hint)
+    def cell(self, i: int, j: int) -> str:
+        return self.sheet.text(self.rows[[i]], self.columns[[j]]).item()
 
 
-def find_table(sheet: Sheet, target: str, notes: list[str]) -> Grid:
-    """Cut the table out from among titles, footnotes, totals and a saved index."""
-    top = _top(sheet)
-    start = _header(top, target)
-    assert start is not None  # choose_sheet saw it
-    header = top[start]
-    if above := [i for i in top if i < start]:
-        notes.append(
-            f"Skipped {counted(len(above), 'row')} above the header, {sheet.place(start)}."
-        )
-    below = ((i, list(map(as_text, sheet.rows[i]))) for i in range(start + 1, len(sheet.rows)))
-    body = _drop_remarks({i: row for i, row in below if any(row)}, header, target, sheet, notes)
-    if not body:
-        raise ValueError(f"There are no rows of data below the header, {sheet.place(start)}.")
-    if all(len(row) == len(header) + 1 for row in body.values()) and _has_row_names(body):
-        header = ["", *header]
-    _check_lengths(body, header, sheet)
+def transpose(sheet: Sheet, notes: list[str]) -> Sheet:
+    """The sheet with its rows as columns, less any titles and footnotes."""
+    if not len(sheet) or sheet.filled.max() == 1:
+        return sheet
+    rows = np.flatnonzero(sheet.filled > 1)
+    rows = rows[rows >= wide_rows(sheet)[0]]
+    note_skipped(sheet, np.setdiff1d(np.arange(len(sheet)), rows), "titles or notes", notes)
+    corner = _has_row_names(sheet, rows[1:], sheet.lengths[rows[0]])
+    _check_lengths(sheet, rows[1:], sheet.stop[rows[0]] + corner, sheet.lengths[rows[0]] + corner)
+    return sheet.transposed(rows, corner)
 
-    width = len(header)
-    text = np.array([(row + [""] * width)[:width] for row in body.values()], dtype=object)
-    columns = [j for j in range(width) if header[j] or text[:, j].any()]
-    indexes = [
-        j
-        for j in columns
-        if _SAVED_INDEX.fullmatch(header[j])
-        and (header[j] or (j == columns[0] and _is_index(text[:, j])))
+
+def find_table(sheet: Sheet, request: Request) -> Grid:
+    header, rows = (_named_rows if request.header else _unnamed_rows)(sheet, request)
+    names = tidy(pa.array(header)).to_pylist()
+    remarks = rows[_repeats_or_rules(sheet, rows, names) | _lone_notes(sheet, rows, names, request)]
+    note_skipped(sheet, remarks, "notes or repeated headers", request.notes)
+    rows = rows[~np.isin(rows, remarks)]
+    if not len(rows):
+        raise ValueError("There are no rows of data below the header.")
+    if names[0] == "#" and (sheet.lengths[rows] == len(names) - 1).all():  # as NumPy writes it
+        header, names = header[1:], names[1:]
+    elif _has_row_names(sheet, rows, len(names)):
+        header, names = ["", *header], ["", *names]
+    _check_lengths(sheet, rows, max(j for j, name in enumerate(names) if name) + 1, len(names))
+    formats.limit(len(rows) * len(names), formats.MAX_CELLS, "cells")
+
+    columns = _data_columns(sheet, rows, names, request.notes)
+    names = name_columns([names[j] for j in columns], request)
+    own = [
+        header[j] if fold(header[j]) == fold(n) else n for j, n in zip(columns, names, strict=True)
     ]
+    return Grid(sheet, names, own, rows, np.array(columns))
+
+
+def note_skipped(sheet: Sheet, rows: np.ndarray, what: str, notes: list[str]) -> None:
+    if len(rows):
+        example = listing([sheet.first[rows[0]].as_py()])
+        notes.append(
+            f"Skipped {counted(len(rows), 'row')} of {what}, from {sheet.place(rows[0])} "
+            f"({example})."
+        )
+
+
+def _named_rows(sheet: Sheet, request: Request) -> tuple[list[str], np.ndarray]:
+    """The header, and the rows below it."""
+    start = find_header(sheet, request.target)
+    if start is None:
+        raise ValueError(why_no_header(sheet, request.target, request.transpose))
+    if start:
+        request.notes.append(
+            f"Skipped {counted(start, 'row')} above the header, {sheet.place(start)}."
+        )
+    return sheet.row(start), np.arange(start + 1, len(sheet))
+
+
+def _unnamed_rows(sheet: Sheet, request: Request) -> tuple[list[str], np.ndarray]:
+    """Numbers for names. As the first row of data may have gaps, only lone cells are titles."""
+    if not len(sheet) or sheet.filled.max() == 1:
+        raise ValueError(why_no_header(sheet, request.target, request.transpose))
+    usual = np.bincount(sheet.lengths[wide_rows(sheet)]).argmax()
+    comments = np.array(pc.starts_with(sheet.first, "#")) & (sheet.lengths != usual)
+    start = ((sheet.filled > 1) & ~comments).argmax()
+    note_skipped(sheet, np.arange(start), "titles", request.notes)
+    left, right = sheet.start[start:].min(), min(usual, sheet.stop[start:].max())
+    if sheet.sep:  # in text, an empty first column still counts
+        left = 0
+    header = [""] * left + [str(number + 1) for number in range(right - left)]
+    return header, np.arange(start, len(sheet))
+
+
+def _repeats_or_rules(sheet: Sheet, rows: np.ndarray, names: list[str]) -> np.ndarray:
+    first, columns = sheet.first.take(rows), np.arange(len(names))
+    found = np.zeros(len(rows), bool)
+    if read_numbers(pa.array(names)).words.any():  # 1, 2, 3 may be a row of data as well
+        maybe = np.flatnonzero(np.array(pc.equal(first, next(filter(None, names)))))
+        found[maybe] = (sheet.text(rows[maybe], columns) == np.array(names, object)).all(axis=1)
+    maybe = np.flatnonzero(np.array(pc.match_substring_regex(first, _RULE)))
+    codes, texts = sheet.encoded(rows[maybe], columns)
+    found[maybe] |= np.array(pc.match_substring_regex(texts, f"^$|{_RULE}"))[codes].all(axis=1)
+    return found
+
+
+def _lone_notes(sheet: Sheet, rows: np.ndarray, names: list[str], request: Request) -> np.ndarray:
+    """A row with one cell is a note, unless its gaps are marked and the cell suits its column."""
+    lone = sheet.filled[rows] == 1
+    marked = lone & (sheet.lengths[rows] >= len(names))
+    notes = lone.copy()
+    columns = np.unique(sheet.start[rows[marked]])
+    if not len(columns):
+        return notes
+    codes, texts = sheet.encoded(rows, columns)
+    readings = read_numbers(texts, request.missing)
+    phrase = np.array(pc.match_substring_regex(texts, r"[\s:]|^[#*]"))
+    for j, column in zip(columns, codes.T, strict=True):
+        here = marked & (sheet.start[rows] == j)
+        cells, others = column[here], column[~lone]
+        suits = readings.are(NUMBER)[cells] | np.isin(cells, others)
+        is_target = j < len(names) and fold(names[j]) == fold(request.target)
+        if 2 * readings.words[others].sum() > len(others) and not is_target:
+            suits |= ~phrase[cells]  # such as the name of someone with no measurements
+        notes[here] = ~suits
+    return notes
+
+
+def _has_row_names(sheet: Sheet, rows: np.ndarray, n_names: int) -> bool:
+    """R writes row names without a header cell; a trailing separator also lengthens each row."""
+    return bool(
+        (sheet.lengths[rows] == n_names + 1).all()
+        and (sheet.stop[rows] == n_names + 1).any()
+        and len(sheet.first.take(rows).unique()) == len(rows)
+    )
+
+
+def _check_lengths(sheet: Sheet, rows: np.ndarray, named: int, width: int) -> None:
+    """Each row must reach the last of the `named` columns, and have nothing beyond `width`."""
+    wrong = rows[(sheet.lengths[rows] < named) | (sheet.stop[rows] > width)]
+    if not len(wrong):
+        return
+    cells = sheet.row(wrong[0])
+    if len(cells) > named:
+        fix = f"Put quotes around cells that contain {sheet.sep!r}."
+    else:
+        fix = f"Mark each gap with {'NA' if sheet.sep == ' ' else f'a {sheet.sep!r}'}."
+    raise ValueError(
+        f"{sheet.place(wrong[0]).capitalize()} has {len(cells)} cells but the header has {named}: "
+        f"{listing([(sheet.sep or ' ').join(cells)])}. {fix if sheet.sep else ''}"
+    )
+
+
+def _data_columns(sheet: Sheet, rows: np.ndarray, names: list[str], notes: list[str]) -> list[int]:
+    """Leave out blank columns and a saved index. Row names get their name, in place."""
+    unnamed = [j for j, name in enumerate(names) if not name]
+    blank = set()
+    if unnamed:
+        codes, texts = sheet.encoded(rows, np.array(unnamed))
+        is_blank = np.array(pc.equal(texts, ""))[codes].all(axis=0)
+        blank = set(np.array(unnamed)[is_blank])
+    columns = [j for j in range(len(names)) if j not in blank]
+    indexes = {j for j in columns if SAVED_INDEX.fullmatch(names[j])}
+    first = columns[0]
+    if not names[first] or first in indexes:
+        codes, texts = sheet.encoded(rows, np.array([first]))
+        readings = read_numbers(texts)[codes[:, 0]]
+        distinct = len(texts) == len(rows)
+        if distinct and readings.words.all():
+            names[first] = ROW_NAMES
+            indexes.discard(first)
+        # Whole numbers that all differ, or that count up and start again, as in joined tables.
+        elif not pc.utf8_is_decimal(texts).false_count and (
+            distinct or (np.diff(readings.values) == 1).mean() > 0.7
+        ):
+            indexes.add(first)
     if indexes:
         notes.append("Set aside a saved row index.")
-    columns = [j for j in columns if j not in indexes]
-    if (
-        not header[0]
-        and 0 in columns
-        and len(set(text[:, 0])) == _words(list(text[:, 0])) == len(text)
-    ):
-        header = [ROW_NAMES, *header[1:]]
-    names = _name_columns([header[j] for j in columns], target, notes)
-    return Grid(sheet, names, text[:, columns], np.array(list(body)), np.array(columns))
+    return [j for j in columns if j not in indexes]
 
 
-def _top(sheet: Sheet) -> dict[int, list[str]]:
-    top: dict[int, list[str]] = {}
-    for i, cells in enumerate(sheet.rows):
-        if len(top) == HEADER_WITHIN:
-            break
-        if any(row := list(map(as_text, cells))):
-            top[i] = row
-    return top
-
-
-def _filled(row: list[str]) -> int:
-    return len(row) - row.count("")
-
-
-def _words(row: list[str]) -> int:
-    return sum(1 for cell in row if cell and not _NUMBER.fullmatch(cell))
-
-
-def _wide(top: dict[int, list[str]]) -> dict[int, list[str]]:
-    widest = max(map(_filled, top.values()), default=0)
-    return {i: row for i, row in top.items() if 2 * _filled(row) > widest}
-
-
-def _header(top: dict[int, list[str]], target: str) -> int | None:
-    """Titles and data may mention the target too, but titles are narrow and data has numbers."""
-    wanted = fold(target)
-    spellings = {cell for cell in set().union(*top.values()) if cell and fold(cell) == wanted}
-    naming = [i for i, row in _wide(top).items() if _filled(row) > 1 and spellings & set(row)]
-    if not naming:
-        return None
-    best = max(naming, key=lambda i: _words(top[i]))
-    # A value that is spelt like the target does not make its row the header.
-    words = _words(top[best])
-    is_data = words < _filled(top[best]) and any(
-        _words(top[i]) > words for i in top if i < best and _filled(top[i]) >= _filled(top[best])
-    )
-    return None if is_data else best
-
-
-def _drop_remarks(
-    body: dict[int, list[str]], header: list[str], target: str, sheet: Sheet, notes: list[str]
-) -> dict[int, list[str]]:
-    """Drop repeated headers, lone cells such as footnotes, and summary rows at the end."""
-    at = [fold(name) for name in header].index(fold(target))
-    labels = {row[at] for row in body.values() if len(row) > at and _filled(row) > 1} - {""}
-
-    def is_lone(row: list[str]) -> bool:
-        only_gaps = len(row) > 1 and (_filled(header) <= 2 or (len(row) > at and row[at] in labels))
-        return _filled(row) == 1 and not only_gaps
-
-    remarks = {i for i, row in body.items() if row == header or is_lone(row) or _is_rule(row)}
-    for i in reversed([i for i in body if i not in remarks]):
-        j, word = next((j, cell) for j, cell in enumerate(body[i]) if cell)
-        # A word that other rows use too is a category, as in poor / average / good.
-        if not _SUMMARY.fullmatch(fold(word)) or any(
-            row[j : j + 1] == [word] for k, row in body.items() if k != i
-        ):
-            break
-        remarks.add(i)
-    if remarks:
-        first = min(remarks)
-        notes.append(
-            f"Skipped {counted(len(remarks), 'row')} of notes, totals or repeated headers, from "
-            f"{sheet.place(first)} ({listing([next(filter(None, body[first]))])})."
-        )
-    return {i: row for i, row in body.items() if i not in remarks}
-
-
-def _is_rule(row: list[str]) -> bool:
-    """Database exports and Markdown underline the header."""
-    return all("--" in cell and not cell.strip("-:") for cell in row if cell)
-
-
-def _has_row_names(body: dict[int, list[str]]) -> bool:
-    """R writes row names without a header cell; a trailing separator also lengthens each row."""
-    rows = body.values()
-    return any(row[-1] for row in rows) and len({row[0] for row in rows}) == len(rows)
-
-
-def _is_index(cells: np.ndarray) -> bool:
-    """Whole numbers that all differ, or that count up and start again, as in joined tables."""
-    if not all(cell.isdecimal() for cell in cells):
-        return False
-    return len(set(cells)) == len(cells) or (np.diff(cells.astype(float)) == 1).mean() > 0.7
-
-
-def _check_lengths(body: dict[int, list[str]], header: list[str], sheet: Sheet) -> None:
-    named = max(j for j, name in enumerate(header) if name) + 1
-    for i, row in body.items():
-        if len(row) < named or any(row[len(header) :]):
-            fix = (
-                f"Mark each gap with a {sheet.sep!r}."
-                if len(row) < named
-                else f"Put quotes around cells that contain {sheet.sep!r}."
-            )
-            raise ValueError(
-                f"{sheet.place(i).capitalize()} has {len(row)} cells but the header has {named}: "
-                f"{listing([str(sheet.sep).join(row)])}. {fix}"
-            )
-
-
-def _name_columns(header: list[str], target: str, notes: list[str]) -> list[str]:
+def name_columns(header: list[str], request: Request) -> list[str]:
+    """Give each column a name of its own."""
     names = [" ".join(name.split()) or f"column {j + 1}" for j, name in enumerate(header)]
     counts = Counter(names)
-    if any(n > 1 and fold(name) == fold(target) for name, n in counts.items()):
-        raise ValueError(f"Several columns are named {target!r}. Rename all but the target.")
+    if any(n > 1 and fold(name) == fold(request.target) for name, n in counts.items()):
+        raise ValueError(
+            f"Several columns are named {request.target!r}. Rename all but the target."
+        )
     seen: Counter[str] = Counter()
     for j, name in enumerate(names):
         seen[name] += 1
@@ -220,5 +221,7 @@ def _name_columns(header: list[str], target: str, notes: list[str]) -> list[str]
         if seen[name] > 1:
             names[j] = f"{name} ({seen[name]})"
     if renamed := [new for new, old in zip(names, header, strict=True) if fold(new) != fold(old)]:
-        notes.append(f"Columns with no name or a repeated one are called {listing(renamed)}.")
+        request.notes.append(
+            f"Columns with no name or a repeated one are called {listing(renamed)}."
+        )
     return names

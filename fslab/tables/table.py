@@ -1,9 +1,10 @@
-"""From a file to typed columns, with a note of every liberty taken."""
+"""From a file or a frame to features and a target, with a note of every liberty taken."""
 
 import hashlib
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,71 +12,62 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fslab.tables import writers
-from fslab.tables.cells import GAPS, Readings, read_categories, read_numbers
-from fslab.tables.files import read_sheets
-from fslab.tables.layout import ROW_NAMES, Grid, choose_sheet, find_table
-from fslab.tables.words import counted, find_column, fold, identifier_rank, listing
+from fslab.tables.columns import LONG, read_columns
+from fslab.tables.contents import Contents, Request, Stored
+from fslab.tables.formats import TYPED, WORKBOOKS, File, open_file
+from fslab.tables.frames import read_frame, read_parquet
+from fslab.tables.layout import ROW_NAMES, Grid, find_table, transpose
+from fslab.tables.sheet import Sheet, blocks_of
+from fslab.tables.stata import read_stata
+from fslab.tables.text import BLANKS, read_text
+from fslab.tables.typed import read_typed
+from fslab.tables.words import counted, fold, listing
+from fslab.tables.workbooks import Worksheet, choose_worksheet
+from fslab.tables.writers import as_csv
 
 
 @dataclass
 class Table:
-    """Labelled rows as `X` and `y`, and the file's own cells for writing them back."""
+    """Labelled rows as `X` and `y`, and a way to write the user's own cells back."""
 
-    path: Path
     X: pd.DataFrame
     y: pd.Series
     notes: list[str]
-    grid: Grid  # unlabelled rows too
-    fingerprint: str  # of the file, the target and the reading options
+    columns: list[str]  # the target and dropped columns too
+    path: Path | None
+    stem: str  # of the file's name, without .csv.gz
+    suffix: str  # of what `reduced` makes
+    fingerprint: str  # of the data, the target and the reading options
+    _write: Callable[[Sequence[int]], bytes] = field(repr=False)
 
     @property
     def name(self) -> str:
-        return self.path.name
-
-    @property
-    def stem(self) -> str:
-        return self.path.stem
-
-    @property
-    def columns(self) -> list[str]:
-        return self.grid.names
-
-    @property
-    def suffix(self) -> str:
-        sheet = self.grid.sheet
-        return ".tsv" if sheet.sep == "\t" else writers.SUFFIXES[sheet.kind]
+        return self.stem if self.path is None else self.path.name
 
     def reduced(self, columns: Sequence[str]) -> bytes:
         """A file of these columns, with every row of data and the user's own cells."""
-        rows, sheet = [list(columns), *self.cells(columns)], self.grid.sheet
-        if sheet.sep:
-            return writers.as_csv(rows, sheet.sep)
-        return writers.as_xlsx(rows) if sheet.kind == "workbook" else writers.as_parquet(rows)
-
-    def cells(self, names: Sequence[str]) -> list[list[Any]]:
-        """The named columns of every row of the table, exactly as the file has them."""
-        columns = self.grid.columns[[self.grid.names.index(name) for name in names]]
-        rows = (self.grid.sheet.rows[i] for i in self.grid.rows)
-        return [[row[j] if j < len(row) else "" for j in columns] for row in rows]
+        positions = {name: j for j, name in enumerate(self.columns)}
+        return self._write([positions[name] for name in dict.fromkeys(columns)])
 
 
 def read_table(
     path: str | PathLike[str], target: str, **options: Any
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """Read a CSV, TSV, Excel or Parquet file as features `X` and a target `y`.
+    """Read delimited text, a workbook, Parquet, ARFF or Stata as features `X` and a target `y`.
 
-    Numeric columns are floats, others are text, and gaps are NaN. Whatever was skipped or
-    merged is reported as a warning. A file that could be read in two ways raises a
+    Numbers in text are floats, typed formats keep their types, and gaps are NaN. Whatever was
+    skipped or merged is reported as a warning. A file that could be read in two ways raises a
     `ValueError` that names the line, the value and the fix.
 
     Parameters
     ----------
-    path : the file; its extension tells Excel and Parquet from text.
+    path : the file; its extension tells its format and any compression.
     target : the column to predict, in any letter case.
     sheet : the worksheet; by default the one that has the target.
-    sep, encoding : of a text file; detected by default.
+    sep, encoding : of a text file; detected by default. " " is any run of blanks.
     decimal : "." or ","; by default whichever the numbers show.
+    header : if False, the first row is data, and the columns are named 1, 2, 3 ...
+    transpose : if True, each column of the file is one sample.
     missing : further cell texts that mean a gap, such as "-999".
     drop : columns to leave out.
     text : columns to read as categories, even if they look like numbers.
@@ -87,165 +79,131 @@ def read_table(
 
 
 def load_table(
-    path: str | PathLike[str],
-    target: str,
+    path: Any,
+    target: str | int,
     *,
     sheet: str | None = None,
     sep: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
+    header: bool = True,
+    transpose: bool = False,
     missing: str | Sequence[str] = (),
     drop: str | Sequence[str] = (),
     text: str | Sequence[str] = (),
 ) -> Table:
-    """As `read_table`, but return the notes and the file's cells too."""
+    """As `read_table`, but return the notes and the cells too. `path` may also be a data frame."""
     if decimal not in (None, ".", ","):
         raise ValueError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
-    path, target, missing = Path(path).expanduser(), str(target), as_list(missing)
-    chosen = choose_sheet(read_sheets(path, sheet, sep, encoding), target)
-    notes = list(chosen.notes)
-    grid = find_table(chosen, target, notes)
-    target = find_column(target, grid.names)
-    dropped, as_text = ({find_column(n, grid.names) for n in as_list(ns)} for ns in (drop, text))
-    if target in dropped:
-        raise ValueError(f"The target {target!r} cannot be dropped.")
-    if len(grid.names) - len(dropped) < 2:
-        raise ValueError(f"There is no column besides the target {target!r}.")
-
-    plain_is_point = chosen.kind != "text" or (chosen.sep == "," and decimal != ",")
-    readings = read_numbers(grid.text, missing, plain_is_point)
-    data = _data_rows(grid, readings, notes)
-    grid = replace(grid, text=grid.text[data], rows=grid.rows[data])
-    readings = Readings(*(part[data] for part in vars(readings).values()))
-
-    frame = _typed(grid, readings, decimal, missing, dropped, as_text, notes)
-    labelled = _labelled(frame[target], grid, notes)
-    frame = frame[labelled].reset_index(drop=True)
-    X, y = frame.drop(columns=target).copy(), frame[target]  # a copy joins the columns' memory
-    if y.dtype == float and (y % 1 == 0).all() and y.abs().max() < 2**53:
-        y = y.astype(np.int64)
-    options = repr([target, sheet, sep, encoding, decimal, missing, drop, text]).encode()
-    return Table(path, X, y, notes, grid, hashlib.sha256(path.read_bytes() + options).hexdigest())
-
-
-def as_list(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else [str(name) for name in names]
-
-
-def _data_rows(grid: Grid, readings: Readings, notes: list[str]) -> slice:
-    """Leave out units under the header and unnamed sums at the end, which only numbers reveal."""
-    values = np.fmax(readings.point, readings.comma)
-    number = ~np.isnan(values)
-    numeric = (number | readings.gap)[1:].all(axis=0) & number[1:].any(axis=0)
-    words = numeric & ~number[0] & ~readings.gap[0]
-    units = bool(words.any() and not number[0, numeric].any() and numeric.sum() > 1)
-    if units:
-        notes.append(
-            f"Skipped {grid.sheet.place(grid.rows[0])}, which looks like units: "
-            f"{listing(grid.text[0, words])}."
-        )
-    summed = numeric & number[-1] & (number[:-1].sum(axis=0) > 2)
-    last, others = values[-1, summed], values[:-1, summed]
-    sums = bool(
-        (np.abs(last) > np.nanmax(np.abs(others), axis=0, initial=0)).sum() > 1
-        and np.allclose(last, np.nansum(others, axis=0), rtol=1e-3, atol=0)
+    request = Request(
+        target=str(target),
+        sheet=sheet,
+        sep=sep,
+        encoding=encoding,
+        decimal=decimal,
+        header=header,
+        transpose=transpose,
+        missing=as_list(missing),
+        drop=as_list(drop),
+        text=as_list(text),
     )
-    if sums:
-        notes.append(f"Skipped {grid.sheet.place(grid.rows[-1])}, which holds the columns' sums.")
-    return slice(int(units), len(values) - sums)
+    if isinstance(path, str | PathLike):
+        path = Path(path).expanduser()
+        file = open_file(path)
+        contents, stem, digest = _read_file(file, request), file.stem, file.digest
+    else:
+        import joblib
+
+        stored, path = read_frame(path), None
+        contents = _read_stored(stored, request, in_memory=True)
+        stem, digest = "table", joblib.hash(stored.frame)
+    X, y = _labelled(contents, request)
+    return Table(
+        X,
+        y,
+        notes=request.notes,
+        columns=contents.names,
+        path=path,
+        stem=stem,
+        suffix=contents.suffix,
+        fingerprint=hashlib.sha256(f"{digest} {request!r}".encode()).hexdigest(),
+        _write=contents.write,
+    )
 
 
-def _typed(
-    grid: Grid,
-    readings: Readings,
-    decimal: str | None,
-    missing: list[str],
-    dropped: set[str],
-    text: set[str],
-    notes: list[str],
-) -> pd.DataFrame:
-    names = np.array(grid.names, dtype=object)
-    wanted = np.array([name not in dropped for name in names])
-    parsed = wanted & np.array([name not in text for name in names])
-    values = _numbers(grid, readings, decimal, parsed)
-    wrong = np.isnan(values) & ~readings.gap
-    # A column of nothing but "None" and "unknown" is text.
-    has_numbers = ~np.isnan(values).all(axis=0)
-    numeric = parsed & ~wrong.any(axis=0) & (has_numbers | np.isin(grid.text[0], GAPS))
-    for j in np.flatnonzero(parsed & has_numbers & ~numeric).tolist():
-        _check_strays(grid, j, values[:, j], wrong[:, j], notes)
-    for j in np.flatnonzero(numeric & readings.percent.any(axis=0)).tolist():
-        if (bare := ~readings.percent[:, j] & (np.abs(values[:, j]) > 0)).any():
-            raise ValueError(
-                f"{_cell(grid, bare, j)}, but other cells have a % sign. Use one form."
-            )
-    if (infinite := numeric & readings.infinite.any(axis=0)).any():
-        notes.append(f"Infinite values count as gaps in {listing(names[infinite])}.")
-
-    columns = {}
-    for j in np.flatnonzero(wanted & ~numeric).tolist():
-        meaning = read_categories(grid.text[:, j], missing)
-        columns[names[j]] = pd.Series([meaning[cell] for cell in grid.text[:, j]])
-        if merged := [f"{old!r} as {new!r}" for old, new in meaning.items() if new and new != old]:
-            notes.append(f"In {names[j]!r}, read {', '.join(merged[:5])}.")
-    numbers = pd.DataFrame(values[:, numeric], columns=names[numeric])
-    return pd.concat([numbers, pd.DataFrame(columns)], axis=1)[list(names[wanted])]
+def as_list(names: Any) -> list[str]:
+    return [str(name) for name in ([names] if np.isscalar(names) else names)]
 
 
-def _numbers(grid: Grid, readings: Readings, decimal: str | None, parsed: np.ndarray) -> np.ndarray:
-    """Choose each column's decimal mark: the one that fits it, or else the file's."""
-    point, comma = readings.point, readings.comma
-    lead = (~np.isnan(comma)).sum(axis=0) - (~np.isnan(point)).sum(axis=0)
-    clean = parsed & (~np.isnan(np.fmax(point, comma)) | readings.gap).all(axis=0)
-    differ = np.abs(point - comma) > 0
-    doubtful = clean & (lead == 0) & differ.any(axis=0)
-    if decimal is None and doubtful.any():
-        points, commas = (lead[clean] < 0).any(), (lead[clean] > 0).any()
-        decimal = "," if commas and not points else "."
-        for j in np.flatnonzero(doubtful).tolist() if points == commas else []:
-            if commas or grid.sheet.sep == ";" or "," in "".join(grid.text[:, j]):
-                i = differ[:, j].argmax()
-                raise ValueError(
-                    f"{_cell(grid, differ[:, j], j)}, which could be {point[i, j]:g} or "
-                    f"{comma[i, j]:g}. Name the decimal mark (--decimal . or --decimal ,)."
-                )
-    return np.where((lead > 0) | ((lead == 0) & (decimal == ",")), comma, point)
+def _read_file(file: File, request: Request) -> Contents:
+    if file.suffix in WORKBOOKS:
+        worksheet = choose_worksheet(file, request)
+        return _read_sheet(worksheet.sheet, request, worksheet)
+    if request.sheet is not None:
+        raise ValueError(f"{file.name} is not a workbook, so it has no sheet {request.sheet!r}.")
+    if file.suffix not in TYPED:
+        sheet = read_text(file, request)
+        if request.transpose:
+            sheet = transpose(sheet, request.notes)
+        return _read_sheet(sheet, request)
+    if file.suffix == ".arff":
+        from fslab.tables.weka import read_arff
+
+        return _read_stored(read_arff(file, request), request)
+    return _read_stored(read_stata(file) if file.suffix == ".dta" else read_parquet(file), request)
 
 
-def _check_strays(
-    grid: Grid, j: int, values: np.ndarray, wrong: np.ndarray, notes: list[str]
-) -> None:
-    """A slip in a measurement must not turn it into categories; 1, 2, 3+ are categories."""
-    numbers = values[~np.isnan(values)]
-    if len(numbers) <= wrong.sum() or identifier_rank(grid.names[j]):
-        return
-    measured = len(np.unique(numbers)) > 10 or (numbers % 1 != 0).any() or wrong.sum() == 1
-    if measured and len(numbers) >= 3 * wrong.sum():
-        raise ValueError(
-            f"{_cell(grid, wrong, j)}, which is not a number like the others. Correct it, call it "
-            "a gap (--missing), read the column as categories (--text) or leave it out (--drop)."
-        )
-    notes.append(f"{_cell(grid, wrong, j)}, so the whole column is read as categories.")
+def _read_stored(stored: Stored, request: Request, in_memory: bool = False) -> Contents:
+    if not request.header:
+        raise ValueError("This table has column names of its own. Leave out header=False.")
+    if not request.transpose:
+        return read_typed(stored, request, in_memory)
+    # The types belong to the samples, so the features' own are found as in text.
+    frame = stored.frame
+    cells = np.vstack([frame.columns, frame.to_numpy(object, na_value=None)])
+    return _read_sheet(transpose(Sheet(blocks_of(cells), "row", ","), request.notes), request)
 
 
-def _cell(grid: Grid, where: np.ndarray, j: int) -> str:
-    i = where.argmax()
-    place = grid.sheet.place(grid.rows[i]).capitalize()
-    return f"{place}: column {grid.names[j]!r} has {listing([grid.text[i, j]])}"
+def _read_sheet(sheet: Sheet, request: Request, worksheet: Worksheet | None = None) -> Contents:
+    grid = find_table(sheet, request)
+    request.settle_names(grid.names)
+    frame, grid = read_columns(grid, None if worksheet is None else worksheet.types, request)
+    unlabelled = grid.rows[frame[request.target].isna().to_numpy()]
+    gaps = sheet.encoded(unlabelled, grid.columns[[grid.names.index(request.target)]])[1]
+    suffix = {None: ".xlsx", "\t": ".tsv", BLANKS: ".txt"}.get(sheet.sep, ".csv")
+    write = partial(_write_grid, grid, worksheet)
+    return Contents(frame, grid.names, suffix, write, grid.place, gaps.to_pylist())
 
 
-def _labelled(y: pd.Series, grid: Grid, notes: list[str]) -> np.ndarray:
+def _write_grid(grid: Grid, worksheet: Worksheet | None, columns: Sequence[int]) -> bytes:
+    header = [grid.header[j] for j in columns]
+    if worksheet is not None:
+        return worksheet.write(header, *grid.origin(columns))
+    tiles = grid.sheet.tiles(grid.rows, grid.columns[list(columns)])
+    return as_csv(header, (cells for _, cells in tiles), str(grid.sheet.sep))
+
+
+def _labelled(contents: Contents, request: Request) -> tuple[pd.DataFrame, pd.Series]:
+    X = contents.frame
+    y = X.pop(request.target)
     absent = y.isna().to_numpy()
     if absent.all():
         raise ValueError(f"The target {y.name!r} is empty in every row.")
     if absent.any():
-        spelt = dict.fromkeys(grid.text[absent, grid.names.index(str(y.name))])
-        notes.append(
-            f"Set aside {counted(absent.sum(), 'row')} with no label ({listing(spelt)}), "
-            f"the first on {grid.sheet.place(grid.rows[absent.argmax()])}."
+        spelt = f" ({listing(contents.no_labels)})" if contents.no_labels else ""
+        request.notes.append(
+            f"Set aside {counted(absent.sum(), 'row')} with no label{spelt}, "
+            f"the first on {contents.place(int(absent.argmax()))}."
         )
-    if y.dtype != float:
-        labels = pd.Series(y.dropna().unique())
+        X, y = (part[~absent].reset_index(drop=True) for part in (X, y))
+    if isinstance(y.dtype, pd.CategoricalDtype):
+        y = y.cat.remove_unused_categories()
+    if not pd.api.types.is_numeric_dtype(y):
+        labels = pd.Series(y.unique()).astype(str)
         if (alike := labels.map(fold).duplicated(keep=False)).any():
-            notes.append(f"The labels {listing(labels[alike])} are kept apart. Is one a slip?")
-    return ~absent
+            request.notes.append(
+                f"The labels {listing(labels[alike])} are kept apart. Is one a slip?"
+            )
+    elif y.dtype.kind == "f" and (y % 1 == 0).all() and y.abs().max() < LONG:
+        y = y.astype(np.int64)
+    return X, y

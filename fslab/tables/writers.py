@@ -1,60 +1,42 @@
-"""Write files whole or not at all, and so that the user's text stays text."""
+"""Delimited text in which the user's text stays text."""
 
+import codecs
 import csv
 import io
-import os
-import re
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable
+from itertools import chain
 
-SUFFIXES = {"text": ".csv", "workbook": ".xlsx", "parquet": ".parquet"}
-_FORMULA = re.compile(r"\s*([=@]|[-+](?![\d\s.,'%$€£]*([eE][-+]?\d+)?$|[Ii]nf$))")
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-
-def write_bytes(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{os.getpid()}{path.suffix}.partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+_STARTS_FORMULA = r"^\s*[-+=@]"
+# A sign before an amount, a word for infinity, or nothing but more signs, as in +/-.
+_HARMLESS = (
+    r"^\s*[-+]([\pN\pZ\p{Sc}\s.,'’%]*(\d[eE][-+]?\d+|\d ?\pL+)?|(?i:inf|infinity|∞)|[-+/]+)\s*$"
+)
 
 
-def as_csv(rows: list[list[Any]], sep: str) -> bytes:
+def as_csv(header: list[str], tiles: Iterable[pa.Array], sep: str) -> bytes:
+    """Each tile has the cells of some rows, row after row."""
+    parts = []
+    for cells in chain([pa.array(header)], tiles):
+        rows = np.array(_defused(cells)).reshape(-1, len(header))
+        # Between blanks, an empty cell shows only in quotes.
+        quote_all = sep == " " and (rows == "").any()
+        text = io.StringIO()
+        writer = csv.writer(
+            text, delimiter=sep, quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL
+        )
+        writer.writerows(rows.tolist())
+        parts.append(text.getvalue().encode())
+    mark = b"" if all(map(bytes.isascii, parts)) else codecs.BOM_UTF8  # Excel needs it
+    return b"".join([mark, *parts])
+
+
+def _defused(cells: pa.Array) -> pa.Array:
     """A cell that a spreadsheet would run as a formula gets a leading apostrophe."""
-    buffer = io.StringIO()
-    safe = ([f"'{cell}" if _FORMULA.match(cell) else cell for cell in row] for row in rows)
-    csv.writer(buffer, delimiter=sep).writerows(safe)
-    text = buffer.getvalue()
-    return text.encode("utf-8" if text.isascii() else "utf-8-sig")  # Excel needs the mark
-
-
-def as_xlsx(rows: list[list[Any]]) -> bytes:
-    from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
-
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet("selected")
-
-    def cell(value: Any) -> Any:
-        if not isinstance(value, str) or not value:
-            return None if value == "" else value
-        escaped = ILLEGAL_CHARACTERS_RE.sub(lambda m: f"_x{ord(m[0]):04X}_", value)
-        text = WriteOnlyCell(sheet, escaped)
-        text.data_type = "s"  # or a leading = makes a formula
-        return text
-
-    for row in rows:
-        sheet.append([cell(value) for value in row])
-    buffer = io.BytesIO()
-    book.save(buffer)
-    return buffer.getvalue()
-
-
-def as_parquet(rows: list[list[Any]]) -> bytes:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    buffer = io.BytesIO()
-    pq.write_table(pa.table({name: cells for name, *cells in zip(*rows, strict=True)}), buffer)
-    return buffer.getvalue()
+    formula = pc.and_not(
+        pc.match_substring_regex(cells, _STARTS_FORMULA), pc.match_substring_regex(cells, _HARMLESS)
+    )
+    return pc.if_else(formula, pc.binary_join_element_wise("'", cells, ""), cells)

@@ -1,0 +1,137 @@
+"""Rows of units and totals, which must be told from data by their cells and not by a word alone."""
+
+import re
+import warnings
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pyarrow.compute as pc
+
+from fslab.tables.cells import GAP, NUMBER, Readings
+from fslab.tables.layout import Grid
+from fslab.tables.words import fold, listing
+
+Statistic = Callable[..., np.ndarray]
+_SUMS = r"((grand|sub)[- ]?)?(totals?|totaal|totale|sum|summe|somme|suma|gesamt)"
+_STATISTICS: dict[str, list[Statistic]] = {
+    _SUMS: [np.nansum, np.nanmean],
+    "mean|average|avg|mittelwert|moyenne": [np.nanmean],
+    "median": [np.nanmedian],
+    r"std|st\.? ?dev|sd": [np.nanstd, partial(np.nanstd, ddof=1)],
+    "min|minimum": [np.nanmin],
+    "max|maximum": [np.nanmax],
+    "count": [lambda values: np.isfinite(values).sum()],
+}
+_TAIL = r"( ?[:(].*)?"
+_MOST_COLUMNS = 100  # that are added up to check a row
+_ROUNDING = 1e-3  # relative; sums of rounded cells drift
+
+
+def has_units(grid: Grid, readings: Readings, target: int) -> bool:
+    """Whether the first row has words above columns of numbers, and nothing that data has."""
+    first, numeric = readings[0], readings[1:].mostly_numbers
+    if numeric.sum() < 2 or not first.words[numeric].any() or first.are(NUMBER)[numeric].any():
+        return False
+    cells = grid.sheet.text(grid.rows[:1], grid.columns[numeric])[0]
+    censored = any(re.match(r"[<>≤≥]=? ?[\d.,]", cell) for cell in cells)
+    return not censored and not _has_usual_label(grid, readings, 0, target)
+
+
+def find_totals(grid: Grid, readings: Readings, target: int, notes: list[str]) -> list[int]:
+    """Subtotals anywhere, and any summary at the end."""
+    numeric = readings.mostly_numbers
+    checked = np.flatnonzero(numeric)[:_MOST_COLUMNS]
+    named = _named_rows(grid)
+    data = np.ones(len(grid.rows), bool)
+    data[list(named)] = False
+    closing = np.flatnonzero(data).max(initial=-1) + 1  # where the named rows at the end begin
+    totals: list[int] = []
+    for i, statistics in named.items():
+        word_at = np.searchsorted(grid.columns, grid.sheet.start[grid.rows[i]])
+        # A subtotal covers the rows since the last one, and a total all of them.
+        spans = [np.arange(totals[-1] + 1 if totals else 0, i)]
+        if i >= closing:
+            spans.append(np.setdiff1d(np.arange(i), totals))
+        adds_up = any(
+            _agrees(readings.values[i, checked], readings.values[np.ix_(span, checked)], statistic)
+            for span in spans
+            for statistic in statistics
+        )
+        cannot_be_data = i >= closing and word_at < len(numeric) and numeric[word_at]
+        if cannot_be_data or (adds_up and not _is_plausible(grid, readings, i, target, named)):
+            totals.append(i)
+        elif i == len(grid.rows) - 1 and not readings[i].are(GAP)[target]:
+            word = listing([grid.sheet.first[grid.rows[i]].as_py()])
+            notes.append(f"Kept {grid.place(i)} ({word}) as data: it is no summary of the others.")
+    last = len(grid.rows) - 1
+    unnamed_sums = last not in named and _are_sums(readings.values, data, checked)
+    if unnamed_sums and not _has_usual_label(grid, readings, last, target):
+        totals.append(last)
+    return totals
+
+
+def _named_rows(grid: Grid) -> dict[int, list[Statistic]]:
+    """The rows that start with the name of a sum, or of any statistic if they are the last."""
+    first = grid.sheet.first.take(grid.rows)
+    any_name = "|".join(_STATISTICS)
+    rows = np.flatnonzero(np.array(pc.match_substring_regex(first, f"(?i)^({any_name}){_TAIL}$")))
+    if 3 * len(rows) > len(first) + 3 * len(_STATISTICS):  # so many are a category
+        return {}
+    at_end = len(first) - rows == len(rows) - np.arange(len(rows))
+    return {
+        int(i): statistics
+        for i, word, last in zip(rows, first.take(rows).to_pylist(), at_end, strict=True)
+        for pattern, statistics in _STATISTICS.items()
+        if (last or pattern == _SUMS) and re.fullmatch(f"({pattern}){_TAIL}", fold(word))
+    }
+
+
+def _agrees(row: np.ndarray, above: np.ndarray, statistic: Statistic) -> bool:
+    """Whether most of the row's numbers are that statistic of their column, as far as shown."""
+    shown = np.flatnonzero(~np.isnan(row))
+    if len(above) < 2 or not len(shown):
+        return False
+    with warnings.catch_warnings(action="ignore"):  # a column may have nothing but gaps
+        exact = np.array([statistic(above[:, j]) for j in shown])
+    decimals = [len(np.format_float_positional(value).partition(".")[2]) for value in row[shown]]
+    # Rounding must be small beside the column's spread, or any grade would pass for the mean.
+    spread = np.fmax.reduce(above[:, shown]) - np.fmin.reduce(above[:, shown])
+    slack = np.fmin(0.5 * 0.1 ** np.array(decimals), spread / 50)
+    close = np.abs(row[shown] - exact) <= np.fmax(slack, _ROUNDING * np.abs(exact))
+    return bool(close.mean() > 0.5)
+
+
+def _is_plausible(
+    grid: Grid, readings: Readings, i: int, target: int, named: dict[int, list[Statistic]]
+) -> bool:
+    """Whether a row that adds up may be data still: Max can have top marks in everything."""
+    if np.nansum in named[i] or i - 1 in named or i + 1 in named:
+        return False
+    numbers = readings.values[:, np.flatnonzero(readings[i].are(NUMBER))[:_MOST_COLUMNS]]
+    grades = all(len(np.unique(column)) <= min(10, len(column) / 2) for column in numbers.T)
+    return (grades and not readings[i].are(GAP)[target]) or _has_usual_label(
+        grid, readings, i, target
+    )
+
+
+@np.errstate(over="ignore")
+def _are_sums(values: np.ndarray, data: np.ndarray, columns: np.ndarray) -> bool:
+    """Whether the last row holds the sums of the others, in every column where it has a number."""
+    n_beyond = 0  # sums that are larger than any of their terms, as a row of zeros is not
+    for j in columns[~np.isnan(values[-1, columns])]:
+        last, others = values[-1, j], values[data, j][:-1]
+        others = others[~np.isnan(others)]
+        if len(others) > 2:
+            if not np.isclose(last, others.sum(), rtol=_ROUNDING, atol=0):
+                return False
+            n_beyond += abs(last) > np.abs(others).max()
+    return n_beyond > 1
+
+
+def _has_usual_label(grid: Grid, readings: Readings, i: int, target: int) -> bool:
+    """Whether the row's target is a word that other rows have too."""
+    if not readings[i].words[target]:
+        return False
+    labels = grid.sheet.encoded(grid.rows, grid.columns[[target]])[0][:, 0]
+    return bool((labels == labels[i]).sum() > 1)
