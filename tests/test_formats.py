@@ -168,7 +168,7 @@ def test_polars():
 
 ARFF = """\
 % Made up
-@RELATION	'two words' 
+@RELATION	'two words'
 @attribute 'blood pressure'	REAL
 @attribute dose integer [0, 9]
 @attribute id numeric
@@ -251,7 +251,7 @@ def test_a_workbook_keeps_its_cells_and_formats(load, transpose):
     table = load(saved(book), name="a.xlsx", transpose=transpose)
     assert (table.X["seen"][0], list(table.X["code"])) == (rows[1][3], ["007", "345"])
     content = table.reduced(table.columns)
-    header, *back = openpyxl.load_workbook(io.BytesIO(content)).active.rows
+    _, *back = openpyxl.load_workbook(io.BytesIO(content)).active.rows
     assert [[cell.value for cell in row] for row in back] == rows[1:]
     assert [cell.data_type for cell in back[0]] == list("nnedsss")
     assert [back[0][j].number_format for j in (0, 1, 3)] == list(styles.values())

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from fslab.tables.cells import NUMBER, Readings, read_numbers
 from fslab.tables.formats import MAX_COLUMNS
@@ -92,7 +93,10 @@ def _top(sheet: Sheet) -> Top:
 def _mentions(top: Top, target: str) -> list[tuple[int, int]]:
     """The wide rows that have the target's name, each with the first cell that does."""
     wanted = fold(target)
-    named = np.array([bool(text) and fold(text) == wanted for text in top.texts])[top.codes]
+    is_number = read_numbers(pa.array([wanted])).are(NUMBER)
+    alike = np.unique(top.codes[top.readings.are(NUMBER) == is_number]).tolist()
+    matches = [code for code in alike if wanted and fold(top.texts[code]) == wanted]
+    named = np.isin(top.codes, matches)
     rows = np.flatnonzero(named.any(axis=1) & top.wide & (top.sheet.filled[top.rows] > 1))
     return [(i, int(named[i].argmax())) for i in rows]
 

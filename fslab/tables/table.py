@@ -184,8 +184,10 @@ def _write_grid(grid: Grid, worksheet: Worksheet | None, columns: Sequence[int])
 
 
 def _labelled(contents: Contents, request: Request) -> tuple[pd.DataFrame, pd.Series]:
-    X = contents.frame
-    y = X.pop(request.target)
+    frame = contents.frame
+    at = list(frame.columns).index(request.target)
+    # Slices share the frame's memory, and pandas takes seconds to pop one of 50,000 columns.
+    X, y = pd.concat([frame.iloc[:, :at], frame.iloc[:, at + 1 :]], axis=1), frame.iloc[:, at]
     absent = y.isna().to_numpy()
     if absent.all():
         raise ValueError(f"The target {y.name!r} is empty in every row.")
@@ -202,7 +204,7 @@ def _labelled(contents: Contents, request: Request) -> tuple[pd.DataFrame, pd.Se
         labels = pd.Series(y.unique()).astype(str)
         if (alike := labels.map(fold).duplicated(keep=False)).any():
             request.notes.append(
-                f"The labels {listing(labels[alike])} are kept apart. Is one a slip?"
+                f"The labels {listing(labels[alike])} differ only in case, and are kept apart."
             )
     elif y.dtype.kind == "f" and (y % 1 == 0).all() and y.abs().max() < LONG:
         y = y.astype(np.int64)

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import TextIO
 
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -93,16 +92,23 @@ def _long_cells() -> Iterator[None]:
 def _sniff(lines: list[str], target: str) -> str:
     lines = [line[:_SAMPLE_WIDTH].rstrip("\r\n") for line in lines]
     sample = "".join(f"{line}\n" for line in lines)
-    if not any(sep in sample for sep in _SEPARATORS):
+    present = [sep for sep in _SEPARATORS if sep in sample]
+    if not present:
         return BLANKS
-    dialect = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS)
-    if dialect is None:
-        raise ValueError("Cannot tell what separates the columns. Name the separator (sep=...).")
-    sep = dialect.delimiter or ","
+    sep = present[0] if len(present) == 1 else _likeliest(sample, present)
     if any(fold(target) in map(fold, _cells(line, sep)) and sep in line for line in lines[:10]):
         return sep
     # Between blanks, commas may be decimal marks and tabs may be padding.
     return BLANKS if _is_even(lines, BLANKS) and not _is_even(lines, sep) else sep
+
+
+def _likeliest(sample: str, separators: list[str]) -> str:
+    import clevercsv
+
+    dialect = clevercsv.Detector().detect(sample, delimiters=separators)
+    if dialect is None:
+        raise ValueError("Cannot tell what separates the columns. Name the separator (sep=...).")
+    return dialect.delimiter or separators[0]
 
 
 def _is_even(lines: list[str], sep: str) -> bool:
@@ -124,7 +130,8 @@ def _blocks(lines: list[str], stream: TextIO, sep: str, all_lines: int) -> Itera
     """`lines` and the rest of the stream."""
     n_lines = n_cells = 0
     while lines:
-        lines = [_prepared(line, sep) for line in lines]
+        if sep == BLANKS or "\0" in "".join(lines):
+            lines = [_prepared(line, sep) for line in lines]
         rows, starts = _split_plain(lines, sep) or _split_quoted(lines, stream, sep, n_lines)
         formats.limit(pc.max(rows.value_lengths()).as_py(), formats.MAX_COLUMNS, "columns")
         n_cells += len(rows.values)
@@ -143,7 +150,7 @@ def _split_plain(lines: list[str], sep: str) -> Block | None:
     if sep == BLANKS:
         filled = np.flatnonzero(np.array(pc.binary_length(cells)))
         offsets, cells = np.searchsorted(filled, offsets), cells.take(filled)
-    if any('"' in line for line in lines):
+    if '"' in "".join(lines):
         if pc.match_substring_regex(cells, r'^("[^"]*"|[^"]*)$').false_count:
             return None
         cells = pc.ascii_trim(cells, '"')
