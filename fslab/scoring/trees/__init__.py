@@ -1,1 +1,5 @@
-"""The compiled boosted trees."""
+"""Boosted trees: scikit-learn's HistGradientBoosting, on columns that are binned once."""
+
+from fslab.scoring.trees.backend import Trees
+
+__all__ = ["Trees"]
