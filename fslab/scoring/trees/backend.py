@@ -10,9 +10,8 @@ from sklearn.utils.class_weight import compute_sample_weight
 from fslab.scoring.backend import HAND_OVER, Backend, Checkpoint, Need, Request
 from fslab.scoring.folds import Folds
 from fslab.scoring.trees.booster import Booster, Fold, most_leaves, tree_nanoseconds
-from fslab.scoring.trees.histograms import Rules, histogram_size
+from fslab.scoring.trees.histograms import UNLIMITED, Rules, histogram_size
 
-_UNLIMITED = 2**31
 _MAX_HISTOGRAM_BYTES = 2**29
 _FREE_SETTINGS = {
     *Rules._fields,
@@ -24,8 +23,8 @@ _FREE_SETTINGS = {
 
 def rules_of(model: Any) -> Rules:
     return Rules(
-        int(model.max_leaf_nodes or _UNLIMITED),
-        int(model.max_depth or _UNLIMITED),
+        int(model.max_leaf_nodes or UNLIMITED),
+        int(model.max_depth or UNLIMITED),
         int(model.min_samples_leaf),
         float(model.l2_regularization),
         float(model.learning_rate),

@@ -21,6 +21,7 @@ CELL = 4  # numbers to a cell
 GRADIENT, HESSIAN, COUNT = range(3)
 LANES = 4  # cells that are judged at once
 _BLOCK = CELL * LANES
+UNLIMITED = 2**31  # as a number of leaves, or a depth
 MIN_HESSIAN = 1e-3  # of a leaf, as in scikit-learn
 _LANE_NUMBERS = np.arange(float(LANES))
 
@@ -85,8 +86,13 @@ def _list_cells(layout: Layout) -> None:
     for row in range(len(row_cells)):
         n_listed = 0
         for column in range(len(bins)):
-            bin_, commonest = min(bins[column, row], layout.n_bins[column]), layout.commonest[column]
-            row_cells[row, n_listed] = CELL * (layout.first_cell[column] + bin_ - (bin_ > commonest))
+            bin_, commonest = (
+                min(bins[column, row], layout.n_bins[column]),
+                layout.commonest[column],
+            )
+            row_cells[row, n_listed] = CELL * (
+                layout.first_cell[column] + bin_ - (bin_ > commonest)
+            )
             n_listed += bin_ != commonest
         for slot in range(n_listed, row_cells.shape[1]):
             row_cells[row, slot] = CELL * (len(layout.cell_column) + slot)

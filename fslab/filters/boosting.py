@@ -1,0 +1,131 @@
+"""The path of boosted trees: a forward ranking in each fold, and each prefix's held-out answers."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fslab.filters.boosting_order import ForwardOrder, columns_of
+from fslab.filters.boosting_screen import screened_units
+from fslab.filters.paths import TOLERANCE, Path, Sample, shortest_good_enough
+from fslab.scoring.backend import Checkpoint
+from fslab.scoring.trees.booster import Booster, Fold, squared_error
+from fslab.scoring.trees.family import DEFAULTS
+from fslab.scoring.trees.histograms import UNLIMITED, Rules
+
+HASTE = 2  # the path's trees learn this many times faster than the family's, in fewer rounds
+STAGES = (2, 4, 6, 9, 14, 20, 30, 45, 68, 100)  # the numbers of rounds that are compared
+LEAVES = (4, 12)
+LONG_TABLE = 2000  # rows from which finer bins repay their time
+PATIENCE = 3  # sizes in a row that bring next to nothing, after which the path ends
+
+
+class _Fit(NamedTuple):
+    """The best stage of a cross-validation."""
+
+    error: float
+    answers: np.ndarray
+    n_rounds: int
+
+
+def trees_path(sample: Sample, checkpoint: Checkpoint) -> Path:
+    """The trees' size is tuned on the longest prefix, and their number on each prefix."""
+    n_rows = len(sample.targets)
+    mean_weight = 1.0 if sample.weights is None else float(sample.weights.mean())
+    rules = Rules(
+        max_leaf_nodes=DEFAULTS["max_leaf_nodes"],
+        max_depth=UNLIMITED,
+        min_samples_leaf=min(DEFAULTS["min_samples_leaf"], 1 + n_rows // 15),
+        l2_regularization=DEFAULTS["l2_regularization"] * mean_weight,
+        learning_rate=DEFAULTS["learning_rate"] * HASTE,
+    )
+    max_bins = 255 if n_rows >= LONG_TABLE else DEFAULTS["max_bins"]
+    row_sets = [np.arange(n_rows), *(train for train, _ in sample.splits)]
+    screened = screened_units(sample, row_sets, checkpoint)
+    overall, *orders = (
+        ForwardOrder(sample, rows, np.sort(pool), rules, checkpoint)
+        for rows, (pool, _) in zip(row_sets, screened, strict=True)
+    )
+    validation = _Validation(sample, orders, max_bins, checkpoint)
+
+    longest = int(sample.sizes[-1])
+    options = [rules._replace(max_leaf_nodes=n_leaves) for n_leaves in LEAVES]
+    tried = [(validation.fit(longest, option), option) for option in options]
+    widest, rules = min(tried, key=lambda pair: pair[0].error)
+
+    fits: dict[int, _Fit] = {}
+    for size in sample.sizes[sample.sizes < min(longest, len(screened[0][0]))].tolist():
+        fits[size] = validation.fit(size, rules)
+        overall.first(size)
+        if _has_levelled([fit.error for fit in fits.values()], widest.error):
+            break
+    fits[longest] = widest
+    overall.first(longest)
+
+    chosen = list(fits.values())[shortest_good_enough(np.array([f.error for f in fits.values()]))]
+    return Path(
+        order=np.concatenate([overall.completed(), screened[0][1]]),
+        sizes=np.array(list(fits)),
+        answers=np.array([fit.answers for fit in fits.values()]),
+        settings=_settings(rules, chosen.n_rounds, max_bins),
+    )
+
+
+def _has_levelled(errors: list[float], widest: float) -> bool:
+    if len(errors) <= PATIENCE or min(errors) > widest * (1 + TOLERANCE):
+        return False
+    return min(errors[-PATIENCE:]) > min(errors[:-PATIENCE]) * (1 - TOLERANCE / 2)
+
+
+def _settings(rules: Rules, n_rounds: int, max_bins: int) -> dict[str, Any]:
+    if n_rounds == STAGES[-1]:  # the error was still falling
+        n_rounds += n_rounds // 2
+    return {
+        "max_iter": n_rounds * HASTE,
+        "max_leaf_nodes": rules.max_leaf_nodes,
+        "min_samples_leaf": rules.min_samples_leaf,
+        "l2_regularization": rules.l2_regularization,
+        "max_bins": max_bins,
+    }
+
+
+class _Validation:
+    """Boosts every fold on a prefix of its own order, until the held-out error stops falling."""
+
+    def __init__(
+        self, sample: Sample, orders: list[ForwardOrder], max_bins: int, checkpoint: Checkpoint
+    ) -> None:
+        self._units, self._orders, self._checkpoint = sample.units, orders, checkpoint
+        weights = sample.weights
+        self._folds = [
+            Fold(
+                sample.X.T,
+                (train, test),
+                sample.targets,
+                sample.n_classes,
+                None if weights is None else weights[train],
+                max_bins,
+            )
+            for train, test in sample.splits
+        ]
+        tests = np.concatenate([test for _, test in sample.splits])
+        self._weights = None if weights is None else weights[tests]
+        self._truth = sample.targets[None, tests]
+        if sample.n_classes:
+            self._truth = self._truth == np.arange(sample.n_classes)[:, None]
+
+    def fit(self, size: int, rules: Rules) -> _Fit:
+        boosters = [
+            Booster(fold.layout(columns_of(self._units, order.first(size))), fold.goal, rules)
+            for fold, order in zip(self._folds, self._orders, strict=True)
+        ]
+        fits, done = [], 0
+        for n_rounds in STAGES:
+            parts = [
+                fold.answers(booster.advance(n_rounds - done, self._checkpoint).test_scores)
+                for fold, booster in zip(self._folds, boosters, strict=True)
+            ]
+            answers, done = np.hstack(parts), n_rounds
+            fits.append(_Fit(squared_error(answers, self._truth, self._weights), answers, n_rounds))
+            if len(fits) > 2 and fits[-1].error > fits[-2].error * (1 - TOLERANCE / 10):
+                break
+        return min(fits, key=lambda fit: fit.error)
