@@ -23,6 +23,7 @@ LANES = 4  # cells that are judged at once
 _BLOCK = CELL * LANES
 UNLIMITED = 2**31  # as a number of leaves, or a depth
 MIN_HESSIAN = 1e-3  # of a leaf, as in scikit-learn
+_NEARLY = 1 - 1e-12  # far more than rounding can move a gain
 _LANE_NUMBERS = np.arange(float(LANES))
 
 
@@ -171,18 +172,22 @@ def best_cut(histogram: np.ndarray, leaf: Any, rules: Rules) -> tuple[float, int
     fewest, most = float(rules.min_samples_leaf), float(leaf.count - rules.min_samples_leaf)
     gradient, hessian, l2 = leaf.gradient, leaf.hessian, rules.l2_regularization
     loss = gradient * leaf.value
-    best_gains = best_starts = splat(0.0, LANES)
+    best_gain, best_cell, bar = 0.0, 0, -loss * _NEARLY
     for start in range(0, len(histogram) // CELL, LANES):
         left_gradient, left_hessian, count = _fields(load(histogram, CELL * start, _BLOCK))
-        allowed = (count >= fewest) & (count <= most)
-        if not any_lane(allowed):
-            continue
         right_gradient, right_hessian = gradient - left_gradient, hessian - left_hessian
+        # Multiplied out, a gain needs no division to show that it is short of the best.
+        left, right = left_hessian + (l2 + 1e-15), right_hessian + (l2 + 1e-15)
+        product = left_gradient * left_gradient * right + right_gradient * right_gradient * left
+        hopeful = (product >= left * right * bar) & (count >= fewest) & (count <= most)
+        if not any_lane(hopeful):
+            continue
         gains = loss + left_gradient * (left_gradient / (left_hessian + l2 + 1e-15))
         gains = gains + right_gradient * (right_gradient / (right_hessian + l2 + 1e-15))
-        allowed = allowed & (left_hessian >= MIN_HESSIAN) & (right_hessian >= MIN_HESSIAN)
+        allowed = hopeful & (left_hessian >= MIN_HESSIAN) & (right_hessian >= MIN_HESSIAN)
         gains = where(allowed, gains, 0.0)
-        best_starts = where(gains > best_gains, float(start), best_starts)
-        best_gains = where(gains > best_gains, gains, best_gains)
-    gain, cells = largest(best_gains), best_starts + load(_LANE_NUMBERS, 0, LANES)
-    return gain, int(-largest(where(best_gains == gain, 0.0 - cells, -np.inf)))
+        gain = largest(gains)
+        if gain > best_gain:
+            first = -largest(where(gains == gain, 0.0 - load(_LANE_NUMBERS, 0, LANES), -np.inf))
+            best_gain, best_cell, bar = gain, start + int(first), (gain - loss) * _NEARLY
+    return best_gain, best_cell
