@@ -97,16 +97,6 @@ class Fold:
         answers[self.classes] = shares[: len(self.classes)]
         return answers
 
-    def training_error(self, scores: np.ndarray) -> float:
-        answers = to_probabilities(scores) if self.n_classes else scores
-        return squared_error(answers, self.goal.targets[:, : self.n_train], self._weights)
-
-
-def squared_error(answers: np.ndarray, truth: np.ndarray, weights: np.ndarray | None) -> float:
-    """Of (outputs, rows) answers, summed over both."""
-    squares = (answers - truth) ** 2
-    return float((squares if weights is None else squares * weights).sum())
-
 
 def to_probabilities(scores: np.ndarray) -> np.ndarray:
     if len(scores) == 1:

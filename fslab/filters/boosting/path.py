@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fslab.filters.boosting_order import ForwardOrder, columns_of
-from fslab.filters.boosting_screen import screened_units
+from fslab.filters.boosting.order import ForwardOrder, columns_of, family_rules
+from fslab.filters.boosting.screen import screened_units
 from fslab.filters.paths import TOLERANCE, Path, Sample, shortest_good_enough
 from fslab.scoring.backend import Checkpoint
-from fslab.scoring.trees.booster import Booster, Fold, squared_error
+from fslab.scoring.trees.booster import Booster, Fold
 from fslab.scoring.trees.family import DEFAULTS
-from fslab.scoring.trees.histograms import UNLIMITED, Rules
+from fslab.scoring.trees.histograms import Rules
 
 HASTE = 2  # the path's trees learn this many times faster than the family's, in fewer rounds
 STAGES = (2, 4, 6, 9, 14, 20, 30, 45, 68, 100)  # the numbers of rounds that are compared
@@ -30,30 +30,24 @@ class _Fit(NamedTuple):
 def trees_path(sample: Sample, checkpoint: Checkpoint) -> Path:
     """The trees' size is tuned on the longest prefix, and their number on each prefix."""
     n_rows = len(sample.targets)
-    mean_weight = 1.0 if sample.weights is None else float(sample.weights.mean())
-    rules = Rules(
-        max_leaf_nodes=DEFAULTS["max_leaf_nodes"],
-        max_depth=UNLIMITED,
-        min_samples_leaf=min(DEFAULTS["min_samples_leaf"], 1 + n_rows // 15),
-        l2_regularization=DEFAULTS["l2_regularization"] * mean_weight,
-        learning_rate=DEFAULTS["learning_rate"] * HASTE,
-    )
     max_bins = 255 if n_rows >= LONG_TABLE else DEFAULTS["max_bins"]
     row_sets = [np.arange(n_rows), *(train for train, _ in sample.splits)]
     screened = screened_units(sample, row_sets, checkpoint)
     overall, *orders = (
-        ForwardOrder(sample, rows, np.sort(pool), rules, checkpoint)
+        ForwardOrder(sample, rows, np.sort(pool), checkpoint)
         for rows, (pool, _) in zip(row_sets, screened, strict=True)
     )
     validation = _Validation(sample, orders, max_bins, checkpoint)
 
-    longest = int(sample.sizes[-1])
+    # Copies, and units that the screen left out, can add nothing.
+    longest = int(np.clip(overall.n_originals, sample.sizes[0], sample.sizes[-1]))
+    rules = family_rules(sample)._replace(learning_rate=DEFAULTS["learning_rate"] * HASTE)
     options = [rules._replace(max_leaf_nodes=n_leaves) for n_leaves in LEAVES]
     tried = [(validation.fit(longest, option), option) for option in options]
     widest, rules = min(tried, key=lambda pair: pair[0].error)
 
     fits: dict[int, _Fit] = {}
-    for size in sample.sizes[sample.sizes < min(longest, len(screened[0][0]))].tolist():
+    for size in sample.sizes[sample.sizes < longest].tolist():
         fits[size] = validation.fit(size, rules)
         overall.first(size)
         if _has_levelled([fit.error for fit in fits.values()], widest.error):
@@ -125,7 +119,8 @@ class _Validation:
                 for fold, booster in zip(self._folds, boosters, strict=True)
             ]
             answers, done = np.hstack(parts), n_rounds
-            fits.append(_Fit(squared_error(answers, self._truth, self._weights), answers, n_rounds))
+            errors = ((answers - self._truth) ** 2).sum(axis=0)
+            fits.append(_Fit(float(np.average(errors, weights=self._weights)), answers, n_rounds))
             if len(fits) > 2 and fits[-1].error > fits[-2].error * (1 - TOLERANCE / 10):
                 break
         return min(fits, key=lambda fit: fit.error)

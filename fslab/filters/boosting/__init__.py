@@ -1,0 +1,5 @@
+"""Rankings by boosted trees."""
+
+from fslab.filters.boosting.path import trees_path
+
+__all__ = ["trees_path"]
