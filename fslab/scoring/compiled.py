@@ -16,10 +16,12 @@ from fslab.scoring.models import unpack, weight_parameter
 from fslab.scoring.parallel import join
 from fslab.scoring.scorings import make_truth
 from fslab.scoring.svm import SvmKernel
+from fslab.scoring.trees import TreesKernel
 
 BACKENDS: list[type[Backend]] = [
     KnnKernel,
     SvmKernel,
+    TreesKernel,
 ]
 
 LARGEST = 1e150  # squares overflow soon after, and the kernels count on distances being numbers

@@ -43,7 +43,7 @@ def trees_path(sample: Sample, checkpoint: Checkpoint) -> Path:
     longest = int(np.clip(overall.n_originals, sample.sizes[0], sample.sizes[-1]))
     rules = family_rules(sample)._replace(learning_rate=DEFAULTS["learning_rate"] * HASTE)
     options = [rules._replace(max_leaf_nodes=n_leaves) for n_leaves in LEAVES]
-    tried = [(validation.fit(longest, option), option) for option in options]
+    tried = [(validation.fit(sample.sizes[-1], option), option) for option in options]
     widest, rules = min(tried, key=lambda pair: pair[0].error)
 
     fits: dict[int, _Fit] = {}

@@ -1,5 +1,5 @@
 """Boosted trees: scikit-learn's HistGradientBoosting, on columns that are binned once."""
 
-from fslab.scoring.trees.backend import Trees
+from fslab.scoring.trees.backend import TreesKernel
 
-__all__ = ["Trees"]
+__all__ = ["TreesKernel"]

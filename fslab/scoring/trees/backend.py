@@ -49,7 +49,7 @@ def _is_valid(model: Any, request: Request) -> bool:
     return isinstance(model.max_iter, int | np.integer)
 
 
-class Trees(Backend):
+class TreesKernel(Backend):
     """Squared error or log loss, on numbers with gaps, with no constraints and no sampling."""
 
     takes_gaps = True

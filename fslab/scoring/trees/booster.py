@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fslab.jit import inline, jit
+from fslab.problem.splits import Split
 from fslab.scoring.backend import Checkpoint, carry_on
 from fslab.scoring.elementary import exp, exp_array, log_array
-from fslab.scoring.splits import Split
 from fslab.scoring.trees.binning import BinnedColumn, bin_column
 from fslab.scoring.trees.grower import Workspace, grow, make_workspace
 from fslab.scoring.trees.histograms import LANES, Layout, Rules, lay_out
