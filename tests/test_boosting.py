@@ -5,7 +5,7 @@ import pytest
 from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_predict
 
 from fslab.filters.boosting import trees_path
-from fslab.filters.paths import Sample, prefix_sizes, shortest_good_enough
+from fslab.filters.paths import Sample, prefix_sizes
 from fslab.scoring.backend import carry_on
 from fslab.scoring.trees.family import steps
 
@@ -26,7 +26,7 @@ def trace(X, y, n_classes=0, units=None, weights=None, cv=FOLDS, sizes=None):
 
 
 def chosen(path, errors):
-    return set(path.order[: path.sizes[shortest_good_enough(errors)]])
+    return set(path.order[: path.sizes[np.argmax(errors <= 1.01 * errors.min())]])
 
 
 def noise(n_rows, width, seed=0):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from fslab.filters.boosting import trees_path
 from fslab.filters.neighbours import knn_path
 from fslab.filters.paths import TOLERANCE, Path, Sample, prefix_sizes
 from fslab.limits import Limits
@@ -18,6 +19,7 @@ from fslab.scoring.scorings import find_metric, guess_blindly, make_truth
 
 # The simplest first: a later family must be clearly better to be chosen.
 PATHS: dict[str, Callable[[Sample, Checkpoint], Path]] = {
+    "trees": trees_path,
     "knn": knn_path,
 }
 

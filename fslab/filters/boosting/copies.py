@@ -29,7 +29,7 @@ def are_copies(layout: Layout, units: np.ndarray, ranked: np.ndarray) -> np.ndar
 
     singles = np.flatnonzero([len(columns) == 1 for columns in members])
     alike = _correlate(layout, [members[place][0] for place in singles])
-    for turn, place in enumerate(singles):
+    for turn, place in enumerate(singles.tolist()):
         is_copy[place] |= (alike[turn, :turn] & ~is_copy[singles[:turn]]).any()
     return is_copy[len(kept) :]
 

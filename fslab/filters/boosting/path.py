@@ -6,7 +6,7 @@ import numpy as np
 
 from fslab.filters.boosting.order import ForwardOrder, columns_of, family_rules
 from fslab.filters.boosting.screen import screened_units
-from fslab.filters.paths import TOLERANCE, Path, Sample, shortest_good_enough
+from fslab.filters.paths import TOLERANCE, Path, Sample
 from fslab.scoring.backend import Checkpoint
 from fslab.scoring.trees.booster import Booster, Fold
 from fslab.scoring.trees.family import DEFAULTS
@@ -55,12 +55,12 @@ def trees_path(sample: Sample, checkpoint: Checkpoint) -> Path:
     fits[longest] = widest
     overall.first(longest)
 
-    chosen = list(fits.values())[shortest_good_enough(np.array([f.error for f in fits.values()]))]
+    best = min(fits.values(), key=lambda fit: fit.error)
     return Path(
         order=np.concatenate([overall.completed(), screened[0][1]]),
         sizes=np.array(list(fits)),
         answers=np.array([fit.answers for fit in fits.values()]),
-        settings=_settings(rules, chosen.n_rounds, max_bins),
+        settings=_settings(rules, best.n_rounds, max_bins),
     )
 
 

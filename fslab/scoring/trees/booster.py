@@ -123,7 +123,8 @@ class Booster:
 
     def advance(self, n_rounds: int, checkpoint: Checkpoint = carry_on) -> "Booster":
         n_cells, n_leaves = len(self._layout.cell_column), len(self._work.leaves)
-        each = tree_nanoseconds(*self._layout.row_cells.shape, n_cells, n_leaves)
+        n_slots = self._layout.row_cells.shape[1]
+        each = tree_nanoseconds(self._n_train, n_slots, n_cells, n_leaves)
         stride = 1 + int(_NANOSECONDS_BETWEEN_CHECKPOINTS / (each * len(self._scores)))
         state = (self._work, self._derivatives, self._scores)
         for done in range(0, n_rounds, stride):

@@ -158,7 +158,9 @@ def _fields(typing: Any, cells: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         places = (range(field, _BLOCK, CELL) for field in (GRADIENT, HESSIAN, COUNT))
-        return context.make_tuple(builder, fields, [_shuffle(builder, *args, at) for at in places])
+        return context.make_tuple(
+            builder, fields, [_shuffle(builder, args[0], at) for at in places]
+        )
 
     return fields(cells), emit
 
