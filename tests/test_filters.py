@@ -7,7 +7,6 @@ import twins_filters as twin
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 from scipy.stats import kendalltau
 from sklearn.feature_selection import SelectKBest, f_classif
 from sklearn.pipeline import make_pipeline
@@ -16,6 +15,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from fslab import MKMC, MRMR, ReliefF, fisher_score, kendall_score
 from fslab.filters import kendall, relieff
 from fslab.filters.greedy import mkmc_order, mrmr_order
+from fslab.problem import make_problem
 
 SELECTORS = [ReliefF, MRMR, MKMC]
 SCORES = {
@@ -53,7 +53,8 @@ def tied_tables(draw):
 @given(tied_tables(), st.integers(1, 12), st.sampled_from([0, 3, 10]))
 def test_relieff_equals_its_twin_on_ties_and_tiny_classes(data, k, max_categories):
     scores = ReliefF(1, k, max_categories).fit(*data).scores_
-    assert_allclose(scores, twin.relieff(*data, k, max_categories), atol=1e-12)
+    ordered = make_problem(*data).in_canonical_order()  # which settles ties
+    assert_allclose(scores, twin.relieff(ordered.table, ordered.y, k, max_categories), atol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -180,16 +181,15 @@ def test_bad_input_is_refused_by_name(name):
     frame = pd.DataFrame(X).add_prefix("x")
     cases = [
         (frame.assign(colour="red"), y, "text.* column 'colour'"),
-        (frame.assign(x3=np.nan), y, "NaN.* column 'x3'"),
-        (np.where(X > 3, np.nan, X), y, "NaN"),
         (frame.assign(x3=np.inf), y, "infinity"),
-        (sparse.csr_array(X), y, "[Ss]parse"),
         (X, np.ones(len(X)), "one class"),
         (X, np.where(y, y, np.nan), "NaN"),
         (X, np.array([None, "a", "b"])[y], "NaN"),
         (X, y[1:], "inconsistent"),
     ]
-    if name != "kendall_score":
+    if name not in ("ReliefF", "MRMR"):
+        cases += [(frame.assign(x3=np.nan), y, "NaN.* column 'x3'")]
+    if name in ("fisher_score", "MKMC"):
         cases += [(X, X[:, 0].astype(kind), "continuous") for kind in (float, object)]
     for bad_X, bad_y, message in cases:
         with pytest.raises((TypeError, ValueError), match=message):
@@ -233,3 +233,31 @@ def test_no_square_matrix_is_built(Selector, n, d):
 @pytest.mark.parametrize("Selector", SELECTORS)
 def test_scikit_learn_checks(Selector):
     check_estimator(Selector(k=1), on_skip=None)
+
+
+@pytest.mark.parametrize("Selector", [ReliefF, MRMR])
+def test_gaps_count_as_means_and_a_continuous_target_as_quartiles(Selector):
+    X, _ = table(400)
+    y = X[:, 5] - X[:, 8]
+    X = pd.DataFrame(X).mask(np.random.default_rng(0).random(X.shape) < 0.1)
+    fitted, by_hand = (
+        Selector(2).fit(X, y),
+        Selector(2).fit(X.fillna(X.mean()), pd.qcut(y, 4).codes),
+    )
+    assert fitted.get_support(True).tolist() == [5, 8]
+    assert_allclose(fitted.scores_, by_hand.scores_, atol=1e-6)
+
+
+@pytest.mark.parametrize("Selector", SELECTORS)
+def test_kept_columns_come_first_and_count_towards_k(Selector):
+    X, y = table()
+    fitted = Selector(4, keep=["x9"]).fit(pd.DataFrame(X).add_prefix("x"), y)
+    assert fitted.get_support(True).tolist() == [0, 1, 2, 9] and fitted.ranking_[9] == 1
+    with pytest.raises(ValueError, match="more than k=1"):
+        Selector(1, keep=[0, 1]).fit(X, y)
+
+
+def test_mrmr_counts_a_kept_column_as_picked():
+    X, y = table()
+    X[:, 9] = X[:, MRMR(1).fit(X, y).support_][:, 0]
+    assert not (MRMR(1).fit(X, y).support_ & MRMR(2, keep=[9]).fit(X, y).support_).any()

@@ -1,6 +1,7 @@
 """Each of these needs a fresh process, since numba and NumPy read their settings on import."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from sklearn.neighbors import KNeighborsClassifier
 
 from fslab import TMKMCRIGWO, WrapperSelector, load_dataset
+from fslab.paths import PACKAGE
 from fslab.searches import IGWO, SEARCHES
 
 NO_VECTORS = {
@@ -63,3 +65,17 @@ def test_works_with_no_writable_cache(tmp_path):
         NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator",
     )
     assert printed.split() == ["[4.]", "None"]
+
+
+def test_an_upgrade_that_changes_only_a_callee_gets_new_machine_code(tmp_path):
+    package = shutil.copytree(PACKAGE, tmp_path / "fslab", ignore=shutil.ignore_patterns("*.nb?"))
+    (package / "caller.py").write_text(
+        "from fslab.jit import jit\nfrom fslab.simd import REGISTER_BYTES\n"
+        "@jit\ndef answer():\n    return REGISTER_BYTES\n"
+    )
+    script = "from fslab.caller import answer; print(answer(), len(answer.stats.cache_hits))"
+    first, second = (python(script, PYTHONPATH=str(tmp_path)).split() for _ in range(2))
+    assert (first[1], second) == ("0", [first[0], "1"])
+    with (package / "simd.py").open("a") as file:
+        file.write("REGISTER_BYTES = 7\n")
+    assert python(script, PYTHONPATH=str(tmp_path)).split() == ["7", "0"]

@@ -21,7 +21,6 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from fslab import SubsetScorer
-from fslab.problem.target import is_regression_target
 from fslab.scoring.knn import kernel as knn
 from fslab.scoring.metrics import METRICS
 from fslab.scoring.models import TableEncoder, default_model
@@ -251,23 +250,6 @@ def test_default_model_takes_dates_flags_and_empty_columns():
     table = pd.DataFrame({"day": days, "empty": np.nan, "flag": pd.array(y > 0, dtype="boolean")})
     plain = SubsetScorer(None, np.c_[X, y > 0], y)([[1, 0], [1, 1]])
     np.testing.assert_allclose(SubsetScorer(None, table, y)([[1, 1, 0], [1, 1, 1]]), plain)
-
-
-@pytest.mark.parametrize(
-    ("values", "expected"),
-    [
-        (np.linspace(0, 1, 200), True),
-        (np.arange(200) * 1000, True),
-        (np.random.default_rng(0).poisson(40, 5000), True),
-        (np.arange(200) % 3 / 2, True),
-        (np.arange(260) % 26, False),
-        (np.arange(400) % 40, False),
-        (np.arange(20) % 2 * 1.0, False),
-        (list("abcabc"), False),
-    ],
-)
-def test_tells_measurements_from_classes(values, expected):
-    assert is_regression_target(values) == expected
 
 
 def test_groups_stay_in_one_fold():

@@ -1,4 +1,5 @@
 import pickle
+import time
 from decimal import Decimal
 
 import numpy as np
@@ -6,16 +7,23 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from joblib import parallel_config
+from numba.core.compiler_lock import global_compiler_lock
+from sklearn import config_context
 from sklearn.base import clone
-from sklearn.exceptions import FitFailedWarning
+from sklearn.compose import ColumnTransformer, make_column_transformer
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fslab import SubsetScorer, WrapperSelector, load_dataset, objective
+from fslab.scoring import parallel
 from fslab.scoring.models import default_model
 from fslab.searches import HBGEPSO, SEARCHES, Search
 
@@ -50,7 +58,7 @@ def scored(monkeypatch):
         WrapperSelector(Ridge(), "hbgepso", 2, max_evaluations=2),
     ],
     expected_failed_checks=lambda _: {
-        f"check_sample_weight_equivalence_on_{kind}_data": "scalers and k-NN take no weights"
+        f"check_sample_weight_equivalence_on_{kind}_data": "scalers take no weights"
         for kind in ("dense", "sparse")
     },
 )
@@ -167,8 +175,33 @@ def test_groups_stop_a_column_that_only_recognises_the_subject():
 
 
 def test_max_time_stops_the_search_but_not_empty_handed():
-    selector = WrapperSelector(search="exhaustive", max_time=0).fit(*table(d=60))
-    assert selector.n_evaluations_ == 1
+    with pytest.warns(ConvergenceWarning, match="cut short by max_time=0"):
+        selector = WrapperSelector(search="exhaustive", max_time=0).fit(*table(d=60))
+    assert selector.n_evaluations_ == 1 and selector.timed_out_
+
+
+@pytest.mark.parametrize("model", [None, "trees", "knn"])
+def test_the_default_search_out_of_time_still_answers(model):
+    with pytest.warns(ConvergenceWarning, match="cut short"):
+        assert WrapperSelector(model, max_time=0).fit(*table(d=30)).support_.any()
+
+
+def test_compiling_does_not_count_towards_max_time(monkeypatch):
+    now = [time.perf_counter()]
+    monkeypatch.setattr("fslab.jit.perf_counter", lambda: now[0])
+
+    class Waits(Search):
+        def run(self, objective, rng):
+            masks = np.eye(objective.width, dtype=bool)
+            objective(masks[:1])
+            with global_compiler_lock:
+                now[0] += 100
+            objective(masks[1:2])
+            now[0] += 100
+            objective(masks[2:])
+
+    with pytest.warns(ConvergenceWarning):
+        assert WrapperSelector(search=Waits(), max_time=5).fit(*table()).n_evaluations_ == 2
 
 
 class Interrupted(Search):
@@ -194,7 +227,7 @@ def test_the_memo_is_bounded_and_forgetting_changes_no_answer(monkeypatch):
 
 
 def test_progress_goes_to_standard_error(capsys):
-    WrapperSelector(verbose=1).fit(*table())
+    WrapperSelector("knn", verbose=1).fit(*table())
     shown = capsys.readouterr()
     assert "255 subsets" in shown.err and not shown.out
 
@@ -225,7 +258,9 @@ def test_text_and_gaps_in_a_pipeline_grid_search_and_pickle():
 
 def test_jobs_do_not_change_the_general_path(monkeypatch):
     monkeypatch.setattr("fslab.scoring.parallel.WORTH_SHARING_SECONDS", 0)
-    selector = WrapperSelector(LogisticRegression(), "forward", 2, n_features=2, random_state=0)
+    selector = WrapperSelector(
+        LinearDiscriminantAnalysis(), "forward", 2, n_features=2, random_state=0
+    )
     one, two = (clone(selector).set_params(n_jobs=jobs).fit(*table()) for jobs in (1, 2))
     assert one.tradeoff_.equals(two.tradeoff_)
 
@@ -243,6 +278,8 @@ def test_jobs_do_not_change_the_general_path(monkeypatch):
         ({"feature_groups": [0, 0, 1]}, "lists of columns"),
         ({"feature_groups": [range(4), range(4, 8)], "n_features": 3}, "No subset"),
         ({"n_features": 0}, "n_features"),
+        ({"n_features": 2.5}, "n_features"),
+        ({"estimator": "forest"}, "Unknown model 'forest'.*trees"),
         ({"n_features": 3, "max_features": 2}, "more than max_features"),
         ({"size_penalty": 2}, "size_penalty"),
         ({"cv": 1}, "at least 2"),
@@ -314,3 +351,82 @@ def test_names_come_before_positions_and_groups_may_be_a_generator():
     X, y = table(d=4)
     selector = WrapperSelector(keep=[1], feature_groups=iter([[1, 4]]), n_features=2)
     assert list(selector.fit(X.set_axis([1, 2, 3, 4], axis=1), y).support_) == [1, 0, 0, 1]
+
+
+@pytest.mark.parametrize(("share", "count"), [(0.3, 3), (0.29, 2), (0.01, 1), (1.0, 10)])
+def test_n_features_may_be_a_share(share, count):
+    assert WrapperSelector("knn", n_features=share).fit(*table(d=10)).support_.sum() == count
+
+
+@pytest.mark.parametrize("model", [None, "knn", "svm", LogisticRegression()])
+def test_weights_decide_which_rows_matter(model):
+    X, _ = table(300, 4)
+    first = np.arange(300) < 100
+    y = np.where(first, X.x0 > 0, X.x3 > 0)
+    selector = WrapperSelector(model, n_features=1, random_state=0)
+    assert selector.fit(X, y).support_[3]
+    assert selector.fit(X, y, sample_weight=1.0 * first).support_[0]
+    assert selector.fit(X, y, sample_weight=np.where(first, 50, 1)).support_[0] or model == "knn"
+
+
+def test_a_model_that_takes_no_weights_is_pointed_out():
+    with pytest.warns(UserWarning, match="in the score alone"):
+        WrapperSelector(KNeighborsClassifier()).fit(*table(), sample_weight=np.ones(90))
+
+
+@pytest.mark.parametrize(
+    ("numbers", "words"),
+    [
+        (["x0", "x1", "x2"], ["word"]),
+        ([0, 1, 2], [-1]),
+        (slice("x0", "x2"), [False, False, False, True]),
+        (slice(3), ["word"]),
+    ],
+)
+def test_a_column_transformer_works_on_the_subsets_columns(numbers, words):
+    X, _ = table(d=3)
+    X = X.assign(word=list("abc") * 30)
+    y = X.x2 + 2 * (X.word == "a") > 1
+    steps = make_column_transformer((StandardScaler(), numbers), (OneHotEncoder(), words))
+    selector = WrapperSelector(make_pipeline(steps, LogisticRegression(C=100)), "forward", cv=2)
+    assert list(selector.set_params(random_state=0).fit(X, y).get_feature_names_out()) == [
+        "x2",
+        "word",
+    ]
+    by_hand = ColumnTransformer([("x", StandardScaler(), ["x2"]), ("w", OneHotEncoder(), ["word"])])
+    for model in (make_pipeline(by_hand, LogisticRegression(C=100)), selector.model_):
+        scores = cross_val_score(model, X[["x2", "word"]], y, cv=selector.splits_)
+        assert selector.cv_score_ == pytest.approx(scores.mean())
+
+
+def test_metadata_routing_delivers_the_groups():
+    X, y = table()
+    groups = np.arange(90) // 9
+    selector = WrapperSelector("knn", cv=GroupKFold(3))
+    with config_context(enable_metadata_routing=True):
+        make_pipeline(selector, LogisticRegression()).fit(X, y, groups=groups)
+    assert not any(set(groups[train]) & set(groups[test]) for train, test in selector.splits_)
+
+
+def needs_a_frame(X):
+    return X.iloc[:, :1]
+
+
+@pytest.mark.parametrize(
+    "config", [{}, {"backend": "multiprocessing"}, {"prefer": "processes"}], ids=str
+)
+def test_joblibs_and_scikit_learns_settings_reach_the_jobs(config, monkeypatch):
+    monkeypatch.setattr(parallel, "WORTH_SHARING_SECONDS", 0)
+    pools, pool = [], parallel.Parallel
+    monkeypatch.setattr(parallel, "Parallel", lambda n, **k: pools.append(n) or pool(n, **k))
+    fussy = make_pipeline(
+        StandardScaler(), FunctionTransformer(needs_a_frame), LogisticRegression()
+    )
+    for model in (fussy, "knn"):
+        selector = WrapperSelector(model, "forward", 2, n_features=1, random_state=0)
+        with config_context(transform_output="pandas"):
+            alone = clone(selector).fit(*table())
+            with parallel_config(n_jobs=2, **config):
+                assert selector.fit(*table()).tradeoff_.equals(alone.tradeoff_)
+        assert set(pools) == {2}
+        pools.clear()

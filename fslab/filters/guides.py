@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline
 
 from fslab.filters.boosting import trees_path
 from fslab.filters.neighbours import knn_path
-from fslab.filters.paths import TOLERANCE, Path, Sample, prefix_sizes
+from fslab.filters.paths import Path, Sample, prefix_sizes, shortest_good_enough, tolerance
 from fslab.limits import Limits
 from fslab.problem import Problem
 from fslab.scoring.backend import Checkpoint, Need, carry_on
@@ -24,7 +24,6 @@ PATHS: dict[str, Callable[[Sample, Checkpoint], Path]] = {
 }
 
 LONGEST_PREFIX = 128
-SHARE_OF_GAIN = 0.03  # of what the columns gain over a blind guess, the most that may be given up
 FEWEST_NEIGHBOURS = 5
 
 
@@ -51,12 +50,9 @@ def trace(
     )
     path = PATHS[family](sample, checkpoint)
     errors = _relative_errors(path.answers, problem, _smooth_metric(scoring, problem))
-    least = errors.min()
-    # Where little can be predicted, as with rare events, 1% of the error is much of the gain.
-    tolerance = min(TOLERANCE * least, SHARE_OF_GAIN * (1 - least)) if least < 1 else TOLERANCE
-    enough = int(np.argmax(errors <= least + tolerance))
-    size = int(path.sizes[enough])
-    return Guide(family, path.settings, path.order, size, errors[enough], tolerance)
+    enough = shortest_good_enough(errors, blind=1.0)
+    size, slack = int(path.sizes[enough]), tolerance(errors.min(), blind=1.0)
+    return Guide(family, path.settings, path.order, size, errors[enough], slack)
 
 
 def candidates(problem: Problem) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from fslab.problem.splits import Split
 
 TOLERANCE = 0.01  # a prefix is good enough if its error is within this share of the best
+SHARE_OF_GAIN = 0.03  # and if it gives up at most this share of the gain over a blind guess
 
 
 class Sample(NamedTuple):
@@ -39,6 +40,19 @@ def prefix_sizes(longest: int) -> np.ndarray:
     return np.array(sizes)
 
 
-def shortest_good_enough(errors: np.ndarray) -> int:
+def tolerance(least: float, blind: float) -> float:
+    """A rise in error too small to matter, given the least error and that of a blind guess.
+
+    Where little can be predicted, as with rare events, 1% of the error is much of the gain.
+    """
+    return (
+        TOLERANCE * least
+        if least >= blind
+        else min(TOLERANCE * least, SHARE_OF_GAIN * (blind - least))
+    )
+
+
+def shortest_good_enough(errors: np.ndarray, blind: float = np.inf) -> int:
     """The position of the first prefix whose held-out error is nearly the least."""
-    return int(np.argmax(errors <= np.nanmin(errors) * (1 + TOLERANCE)))
+    least = np.nanmin(errors)
+    return int(np.argmax(errors <= least + tolerance(least, blind)))

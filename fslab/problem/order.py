@@ -23,6 +23,6 @@ def canonical_order(*tables: np.ndarray) -> np.ndarray:
             order[tied], keys = order[tied[sorting]], keys[sorting]
             repeats = np.r_[False, (keys[1:] == keys[:-1]).all(axis=1), False]
             still_tied = repeats[:-1] | repeats[1:]
-            tied, runs = tied[still_tied], np.cumsum(~repeats[:-1])[still_tied]
+            tied, runs = tied[still_tied], np.cumsum(~repeats[:-1], dtype=float)[still_tied]
             start = stop
     return order[np.random.default_rng(0).permutation(n_rows)]

@@ -60,7 +60,7 @@ def check_target(y: Any, classify: bool | None = None) -> Target:
 def is_regression_target(y: Any) -> bool:
     """Whether `y` holds measurements or counts, rather than classes."""
     values, frequencies = _tally_numbers(y)
-    return _cannot_be_classes(values, frequencies) or _are_counts(frequencies)
+    return _cannot_be_classes(values, frequencies) or _are_counts(values, frequencies)
 
 
 def is_continuous(y: Any) -> bool:
@@ -94,12 +94,12 @@ def _cannot_be_classes(values: np.ndarray, frequencies: np.ndarray) -> bool:
     return values.size > MAX_NUMERIC_CLASSES or bool(frequencies.mean() < 5)
 
 
-def _are_counts(frequencies: np.ndarray) -> bool:
+def _are_counts(values: np.ndarray, frequencies: np.ndarray) -> bool:
     """Counts and scores rise to a peak and fall to a thin tail, unlike class numbers."""
     if frequencies.size < FEWEST_COUNTS:
         return False
     thin = max(THIN_TAIL * frequencies.sum(), 2)
-    has_tail = frequencies[-1] <= thin or (frequencies.size > 6 and frequencies[0] <= thin)
+    has_tail = frequencies[-1] <= thin or (values[0] not in (0, 1) and frequencies[0] <= thin)
     if not has_tail or frequencies.max() < 4 * frequencies.min():
         return False
     # Square roots give every frequency the same noise, with a standard deviation of a half.
