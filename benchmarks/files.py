@@ -38,7 +38,9 @@ def write_table(path, n_rows, n_columns, decimals, n_text):
             values = rng.normal(0, 10, len(rows) * n_columns)
             cells = pa.array(values if decimals is None else values.round(decimals)).cast("string")
             cells = np.array(cells).reshape(len(rows), n_columns)
-            cells[:, :n_text] = rng.choice(['"north"', '"south"', '"far east"'], (len(rows), n_text))
+            cells[:, :n_text] = rng.choice(
+                ['"north"', '"south"', '"far east"'], (len(rows), n_text)
+            )
             file.write("".join("\n" + ",".join(row) for row in cells.tolist()).encode())
 
 

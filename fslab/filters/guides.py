@@ -1,6 +1,6 @@
 """From the families' paths to a guide for the default search: which family, how many columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,9 @@ PATHS: dict[str, Callable[[Sample, Checkpoint], Path]] = {
 
 LONGEST_PREFIX = 128
 FEWEST_NEIGHBOURS = 5
+LONG_TABLE = 20_000  # rows
+SAMPLE_ROWS = (8_000, 24_000, 72_000)
+CATCHING_UP = 1.1  # the most error, over the best family's, that more rows may make up
 
 
 class Guide(NamedTuple):
@@ -55,6 +58,38 @@ def trace(
     return Guide(family, path.settings, path.order, size, errors[enough], slack)
 
 
+def trace_all(
+    families: Sequence[str], problem: Problem, limits: Limits, scoring: Any, checkpoint: Checkpoint
+) -> Iterator[Guide]:
+    """The best guide so far, after each piece of work. The last is the answer.
+
+    On a long table one split is enough, and it is sampled. The sample grows until the choice of
+    columns repeats, and leaves behind the families that are far from the best.
+    """
+    samples: Iterable[Problem] = [problem]
+    if problem.shape[0] > LONG_TABLE:
+        longest = max(problem.splits, key=lambda split: len(split[0]))
+        samples = (problem.sample(n_rows, [longest]) for n_rows in SAMPLE_ROWS)
+    earlier = None
+    for sample in samples:
+        guides = []
+        for family in families:
+            guides.append(trace(family, sample, limits, scoring, checkpoint))
+            if earlier is None or len(guides) == len(families):
+                yield best_of(guides)
+        best = best_of(guides)
+        families = [guide.family for guide in guides if _may_catch_up(guide, best)]
+        choice = (families, set(best.order[: best.size]))
+        if choice == earlier or sample.shape == problem.shape:
+            return
+        earlier = choice
+
+
+def _may_catch_up(guide: Guide, best: Guide) -> bool:
+    """With more rows. A linear model that is behind only falls further behind."""
+    return guide is best or (guide.family != "linear" and guide.error < CATCHING_UP * best.error)
+
+
 def candidates(problem: Problem) -> list[str]:
     """The families that the default chooses among."""
     fewest_rows = min(len(train) for train, _ in problem.splits)
@@ -74,7 +109,7 @@ def choose_model(problem: Problem, family: str | None = None) -> tuple[str, Pipe
     width = problem.shape[1]
     everything = Limits(width, smallest=width)
     families = candidates(problem) if family is None else [family]
-    guide = best_of([trace(name, problem, everything, None, carry_on) for name in families])
+    *_, guide = trace_all(families, problem, everything, None, carry_on)
     return guide.family, family_model(guide.family, problem.classify, **guide.settings)
 
 

@@ -16,6 +16,11 @@ from fslab.problem.order import canonical_order
 from fslab.problem.splits import Split, check_groups, make_splits
 from fslab.problem.target import RARE_EVENT, check_target
 
+RAREST_SAMPLED = (
+    0.05  # with a smaller share outside the largest class, a sample grows in proportion
+)
+FEWEST_SAMPLED = 30  # rows of each class
+
 
 class Encoded(NamedTuple):
     """The table as a model sees it after `TableEncoder`."""
@@ -134,6 +139,24 @@ class Problem:
             cv, problem.table, y, problem.groups, self.classify, random_state, shuffle
         )
         return replace(problem, splits=splits)
+
+    def sample(self, n_rows: int, splits: Sequence[Split]) -> Self:
+        """About `n_rows` rows, with what they leave of `splits`. Rare classes call for more."""
+        labels = self.targets.astype(int) if self.classify else np.zeros(self.shape[0], int)
+        sizes = np.bincount(labels)
+        rare = 1 - sizes.max() / sizes.sum() if self.classify else 1.0
+        share = n_rows * max(1.0, RAREST_SAMPLED / max(rare, 1e-9)) / len(labels)
+        if share >= 1:
+            return replace(self, splits=splits)
+        rng, is_in = np.random.default_rng(0), np.zeros(len(labels), bool)
+        for label, size in enumerate(sizes):
+            wanted = max(round(size * share), FEWEST_SAMPLED)
+            is_in[rng.permutation(np.flatnonzero(labels == label))[:wanted]] = True
+        places = np.cumsum(is_in) - 1
+        parts = [(places[train[is_in[train]]], places[test[is_in[test]]]) for train, test in splits]
+        if not all(train.size and test.size for train, test in parts):
+            return replace(self, splits=splits)
+        return replace(self.take(np.flatnonzero(is_in)), splits=parts)
 
     def refuse(self, columns: np.ndarray, what: str, user: str = "the model") -> None:
         """Raise an error that names the `columns`, given as positions, if there are any."""

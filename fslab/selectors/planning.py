@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 from sklearn.svm import SVC, SVR
 
-from fslab.filters.guides import PATHS, Guide, best_of, candidates, trace
+from fslab.filters.guides import PATHS, Guide, candidates, trace_all
 from fslab.jit import clock
 from fslab.limits import Limits
 from fslab.objective import StopSearch
 from fslab.problem import Problem
+from fslab.scoring.backend import carry_on
 from fslab.scoring.models import check_family, family_model, family_scoring, last_step
 
 
@@ -33,8 +34,9 @@ def make_plan(
         family = "knn" if estimator is None else family
         nearest = family or nearest_family(estimator)
         tried = [nearest] if guided and nearest in PATHS and nearest != "knn" else []
-    guides, timed_out = _trace_in_time(tried, problem, limits, scoring, deadline)
-    guide = best_of(guides) if guides else None
+    guide, timed_out = None, False
+    if tried:
+        guide, timed_out = _trace_in_time(tried, problem, limits, scoring, deadline)
 
     if estimator is None and guide is not None:
         family = guide.family
@@ -63,17 +65,19 @@ def nearest_family(model: Any) -> str:
 
 def _trace_in_time(
     families: list[str], problem: Problem, limits: Limits, scoring: Any, deadline: float
-) -> tuple[list[Guide], bool]:
-    """The guides that were found by the deadline. The quickest family's stands in for none."""
+) -> tuple[Guide, bool]:
+    """The best guide by the deadline, and whether that passed. The quickest stands in for none."""
 
     def checkpoint() -> None:
         if clock() > deadline:
             raise StopSearch
 
-    guides: list[Guide] = []
+    found: list[Guide] = []
     try:
-        for family in families:
-            guides.append(trace(family, problem, limits, scoring, checkpoint))
+        for guide in trace_all(families, problem, limits, scoring, checkpoint):
+            found.append(guide)
     except StopSearch:
-        return guides or [trace(next(iter(PATHS)), problem, limits, scoring, lambda: None)], True
-    return guides, False
+        if not found:
+            found.append(next(trace_all(["linear"], problem, limits, scoring, carry_on)))
+        return found[-1], True
+    return found[-1], False

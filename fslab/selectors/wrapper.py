@@ -15,6 +15,7 @@ from sklearn.utils import Tags, check_scalar, get_tags
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
+from fslab.filters.guides import LONG_TABLE
 from fslab.filters.paths import TOLERANCE
 from fslab.filters.rankings import Rankings
 from fslab.jit import clock
@@ -155,6 +156,9 @@ class WrapperSelector(Selector):
         problem = problem.split(self.cv, self.random_state)
         guided = isinstance(search, Auto)
         plan = make_plan(self.estimator, self.scoring, problem, limits, guided, deadline)
+        is_free = isinstance(self.cv, Integral | None) and self.max_evaluations is None
+        if guided and is_free and problem.shape[0] > LONG_TABLE:
+            plan = plan._replace(problem=problem.sample(LONG_TABLE, problem.splits))
         if plan.family is None and problem.weights is not None and not weight_parameter(plan.model):
             message = "The model takes no weights, so sample_weight counts in the score alone."
             warnings.warn(message, stacklevel=2)
