@@ -1,8 +1,11 @@
 """The `fslab` command. It parses and prints; the work is imported only when it is needed."""
 
 import argparse
+import ast
 import io
 import json
+import re
+import shlex
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -14,8 +17,15 @@ from fslab import __version__
 if TYPE_CHECKING:
     from fslab.evaluation.selection import Selection
 
-_READING = ("sheet", "sep", "encoding", "decimal", "missing", "drop", "text")
-_SELECTING = ("groups", "task", "scoring", "search", "max_features", "keep", "folds", "max_time")
+_READING = ("sheet", "sep", "encoding", "decimal", "header", "transpose", "missing", "drop", "text")
+_SELECTING = (
+    *("model", "groups", "time", "weights", "task", "scoring", "folds"),
+    *("search", "max_features", "keep", "max_time", "jobs", "seed"),
+)
+_KEYWORDS = "|".join((*_READING, *_SELECTING, "target", "out", "full", "scheduler"))
+_QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
+_VALUE = rf"\.\.\.|True|False|{_QUOTED}|\[(?:(?:{_QUOTED})(?:, )?)+\]|\d+(?:\.\d+)?(?:e-?\d+)?"
+_OPTION_OR_QUOTE = re.compile(rf"(?<!\w)(?:{_QUOTED}|({_KEYWORDS})=({_VALUE}))")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,12 +38,33 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("\nfslab: interrupted", file=sys.stderr)
         return 130
     except (ValueError, OSError, RuntimeError, MemoryError) as error:
-        message = str(error).strip() or type(error).__name__
+        message = name_flags(str(error)).strip() or type(error).__name__
         if isinstance(error, OSError) and error.filename:
             message = f"{error.filename}: {error.strerror}"
         print("fslab: error:", "\n".join(map(_printable, message.splitlines())), file=sys.stderr)
         return 1
     return 0
+
+
+def name_flags(message: str) -> str:
+    """Turn the library's `groups='id'` into `--groups id`, except within the user's quoted text."""
+
+    def flag(found: re.Match[str]) -> str:
+        if not found[1]:
+            return found[0]
+        name = found[1].replace("_", "-")
+        try:
+            value = ast.literal_eval(found[2])
+        except (SyntaxError, ValueError):
+            return found[0]
+        if value is False:
+            return f"--no-{name}"
+        if value is True or value is ...:
+            return f"--{name}"
+        values = value if isinstance(value, list) else [value]
+        return " ".join(f"--{name} {shlex.quote(str(each))}" for each in values)
+
+    return _OPTION_OR_QUOTE.sub(flag, message)
 
 
 def _at_least(low: float, kind: Callable[[str], Any] = int) -> Callable[[str], Any]:
@@ -62,21 +93,29 @@ def _parser() -> argparse.ArgumentParser:
 def _select_options(parser: argparse.ArgumentParser) -> None:
     many: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="a CSV, TSV, Excel or Parquet file")
+    add(
+        "file", type=Path, metavar="FILE", help="delimited text, a workbook, Parquet, ARFF or Stata"
+    )
     add("--target", required=True, metavar="COLUMN", help="the column to predict")
     add("--out", type=Path, default="selection", metavar="DIR", help="default: %(default)s")
     add("--json", action="store_true", help="print one JSON object and nothing else")
 
     scoring = parser.add_argument_group("the held-out score")
     add = scoring.add_mutually_exclusive_group().add_argument
-    add("--groups", default=True, metavar="COLUMN", help="rows that share it are never split up")
-    add("--no-groups", dest="groups", action="store_false", help="treat all rows as independent")
+    add("--groups", action="append", metavar="COLUMN", help="rows that share it are never split up")
+    add("--no-groups", dest="groups", action="store_const", const=False, help="rows are unrelated")
+    add = scoring.add_mutually_exclusive_group().add_argument
+    add("--time", default=True, metavar="COLUMN", help="predict each fold from earlier rows")
+    add("--no-time", dest="time", action="store_false", help="never split by a date")
     add = scoring.add_argument
+    add("--weights", metavar="COLUMN", help="how much each row counts")
     add("--scoring", metavar="NAME", help="a scikit-learn metric, to search by and to report")
     add("--task", choices=["classification", "regression"], help="default: as the target suggests")
     add("--folds", type=_at_least(2), default=5, metavar="N", help="default: %(default)s")
 
     add = parser.add_argument_group("the search").add_argument
+    families = ["linear", "trees", "knn", "svm"]
+    add("--model", choices=families, help="default: the best of the first three")
     add("--max-features", type=_at_least(1), metavar="N", help="select at most this many columns")
     add("--keep", metavar="COLUMN", help="always select these", **many)
     add("--drop", metavar="COLUMN", help="never select these", **many)
@@ -90,6 +129,8 @@ def _select_options(parser: argparse.ArgumentParser) -> None:
     add("--sep", metavar="CHAR", help=r"the separator, such as ';' or '\t' (default: detected)")
     add("--decimal", choices=[".", ","], metavar="CHAR", help="'.' or ',' (default: detected)")
     add("--encoding", metavar="NAME", help="default: UTF-8, UTF-16 or Windows-1252")
+    add("--no-header", dest="header", action="store_false", help="name the columns 1, 2, 3 ...")
+    add("--transpose", action="store_true", help="each column of the file is one sample")
     add("--missing", metavar="TEXT", help="further cell texts that mean a gap", **many)
     add("--text", metavar="COLUMN", help="read these as categories, not numbers", **many)
 
@@ -119,13 +160,17 @@ def _select(args: argparse.Namespace) -> None:
 
     from fslab.evaluation.selection import output_paths, select
 
-    output_paths(table, args.out)
+    usual = output_paths(table, args.out)
     with warnings.catch_warnings(record=True) as caught:
-        settings = {name: options[name] for name in (*_SELECTING, "jobs", "seed")}
-        selection = select(table, **settings)
-    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        selection = select(table, **{name: options[name] for name in _SELECTING})
+        selection.wording = name_flags
+        paths = selection.save(args.out)
+    messages = [name_flags(str(warning.message)) for warning in caught]
+    if paths != usual:
+        messages.append(f"{args.out} has files of another run, or that you changed. They stay.")
+    for message in dict.fromkeys(messages):
         print("fslab: warning:", _printable(message), file=sys.stderr)
-    files = {kind: str(path) for kind, path in selection.save(args.out).items()}
+    files = {kind: str(path) for kind, path in paths.items()}
     if args.json:
         print(json.dumps(selection.to_dict() | {"files": files}, indent=2))
     else:
@@ -141,16 +186,21 @@ def _describe(selection: "Selection", files: dict[str, str]) -> list[str]:
         f"{result['task']} of {result['target']!r}",
         *(f"  {note}" for note in result["notes"]),
         "",
-        f"Selected {len(result['selected'])}:",
+        f"Selected {len(result['selected'])}, for the {result['model']} model:",
         *(
             f"  {name:{width}}  chosen in {round(share * folds)} of {folds} folds"
             for name, share in sorted(result["frequency"].items(), key=lambda item: -item[1])
         ),
         "",
-        f"Held-out {result['metric'].replace('_', ' ')} (mean and SD over {folds} folds):",
+        f"Held-out {result['metric'].replace('_', ' ')} for {result['new_rows']} "
+        f"(mean and SD over {folds} folds):",
         *(
             f"  {name:16}  {row['score']:6.3f}  ({row['sd']:.3f})"
             for name, row in selection.scores.iterrows()
+        ),
+        *(
+            f"  {'but':16}  {other.score:6.3f}  ({other.sd:.3f})  for {other.new_rows}"
+            for other in selection.other_scores
         ),
         "",
         *(f"Warning: {warning}" for warning in result["warnings"]),

@@ -3,13 +3,14 @@
 import json
 import subprocess
 import sys
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from fslab.cli import main
+from fslab.cli import main, name_flags
 
 SELECT = ["select", "mine.csv", "--target", "LABEL", "--search", "forward", "--folds", "2"]
 
@@ -29,7 +30,7 @@ def test_json_is_alone_on_standard_output(capsys):
     assert (result["n_rows"], result["n_features"], result["metric"]) == (60, 2, "accuracy")
     assert result["heldout_score"] > 0.85 > result["dummy_score"]
     assert result["set_aside"] == {"id": "identifier"}
-    assert sorted(Path("a/b").iterdir()) == sorted(map(Path, result["files"].values()))
+    assert sorted(Path("a/b").glob("mine*")) == sorted(map(Path, result["files"].values()))
 
 
 def test_text_names_the_metric_and_baselines_and_obeys_no_escape_code(capsys):
@@ -44,12 +45,12 @@ def test_text_names_the_metric_and_baselines_and_obeys_no_escape_code(capsys):
     ("arguments", "message"),
     [
         (["select", "absent.csv", "--target", "y"], "absent.csv: No such file"),
-        (["select", ".", "--target", "y"], "Is a directory"),
+        (["select", ".", "--target", "y"], "is a folder"),
         ([*SELECT, "--target", "lable"], "Did you mean 'label'"),
         ([*SELECT, "--keep", "nose"], "Did you mean 'noise'"),
         ([*SELECT, "--search", "best"], "Unknown search"),
         ([*SELECT, "--encoding", "klingon"], "no encoding"),
-        ([*SELECT, "--out", "mine.csv"], "not a folder"),
+        ([*SELECT, "--out", "mine.csv"], "Cannot write mine.csv"),
         ([*SELECT, "--jobs", "0"], "jobs"),
         ([*SELECT, "--scoring", "r2"], "'r2' does not suit classification"),
         (["reproduce", "nonesuch"], "Unknown notebook"),
@@ -87,3 +88,59 @@ def test_help_imports_nothing_heavy():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--target" in done.stdout
     assert "fslab.cli" in done.stderr and "numpy" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("library", "terminal"),
+    [
+        ("Use groups=... or groups=False.", "Use --groups or --no-groups."),
+        (
+            "header=False, transpose=True (max_time=0.5).",
+            "--no-header, --transpose (--max-time 0.5).",
+        ),
+        (
+            "The user's decimal=',' or task='regression'",
+            "The user's --decimal , or --task regression",
+        ),
+        ("groups=['a b', 'c']", "--groups 'a b' --groups c"),
+        ("time='$(x)'", "--time '$(x)'"),
+        (
+            "No column 'time=False' or \"it's sep=...\"",
+            "No column 'time=False' or \"it's sep=...\"",
+        ),
+        ("runtime=3 and k=2", "runtime=3 and k=2"),
+    ],
+)
+def test_keywords_become_flags(library, terminal):
+    assert name_flags(library) == terminal
+
+
+def test_a_cap_is_told_in_the_terminal_the_json_and_the_report(capsys, monkeypatch):
+    for module in ("objective", "selectors.wrapper"):  # a second passes at every look at the clock
+        monkeypatch.setattr(f"fslab.{module}.clock", count().__next__)
+    assert main([*SELECT, "--max-time", "0.5"]) == 0
+    out, err = capsys.readouterr()
+    assert "cut short by --max-time 0.5" in out and "cut short" not in err
+    assert "cut short by --max-time 0.5" in Path("selection/mine-report.html").read_text("utf-8")
+    assert main([*SELECT, "--max-time", "0.5", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["timed_out"] is True
+
+
+def test_the_same_question_replaces_its_files_and_another_does_not(capsys):
+    for extra in ([], [], ["--max-features", "1"]):
+        assert main([*SELECT, *extra]) == 0
+        assert ("They stay" in capsys.readouterr().err) == bool(extra)
+    tables = sorted(path.name for path in Path("selection").glob("*.csv"))
+    assert tables == ["mine-selected-2.csv", "mine-selected.csv"]
+
+
+def test_the_flags_reach_the_library(capsys):
+    pd.read_csv("mine.csv").assign(w=2, g=np.arange(60) % 12).to_csv(
+        "mine.csv", index=False, header=False
+    )
+    flags = "--no-header --target 5 --model knn --time 4 --weights 6 --groups 7 --json"
+    assert main([*SELECT, *flags.split()]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert [result[key] for key in ("model", "time", "groups")] == ["knn", "4", "7"]
+    assert result["n_features"] == 3
+    assert Path(result["files"]["table"]).read_text().splitlines()[-1].startswith("11,59,2,")

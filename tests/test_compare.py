@@ -1,9 +1,13 @@
 """compare, against scikit-learn's own nested cross-validation and hand-worked figures."""
 
+from multiprocessing import parent_process
+from threading import current_thread, main_thread
+
 import numpy as np
 import pandas as pd
 import pytest
 from joblib import parallel_config
+from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator
 from sklearn.datasets import make_classification
 from sklearn.ensemble import ExtraTreesClassifier
@@ -32,7 +36,7 @@ BEST = {"best": SelectKBest(k=2)}
 
 def test_scores_equal_scikit_learns():
     cv = StratifiedKFold(4, shuffle=True, random_state=3)
-    result = compare(BEST, {"data": (X, Y)}, cv=cv.split(X, Y))
+    result = compare(BEST, {"data": (X, Y)}, estimator="knn", cv=cv.split(X, Y))
     model = [MinMaxScaler(), KNeighborsClassifier()]
     for name, steps in {"best": [SelectKBest(k=2), *model], "all columns": model}.items():
         expected = cross_val_score(make_pipeline(*steps), X, Y, cv=cv)
@@ -124,9 +128,36 @@ def test_the_metric_suits_the_target():
     rare = np.arange(80) < 15
     datasets = {"even": (X, Y), "rare": (X, rare), "numbers": (X, 3 * X[:, 4] + X[:, 5] / 9)}
     summary = compare({"best": SelectKBest(f_regression, k=1)}, datasets, cv=3).summary[::2]
-    assert list(summary["metric"]) == ["accuracy", "balanced_accuracy", "r2"]
+    assert list(summary["metric"]) == ["accuracy", "roc_auc", "r2"]
     assert summary["dummy_score"].iloc[1] == 0.5
     assert summary["score"].iloc[2] > 0.8
+    too_rare = compare(BEST, {"data": (X, np.arange(80) < 4)}, estimator="knn").summary
+    assert too_rare["metric"][0] == "balanced_accuracy"  # AUC needs a case in every fold
+
+
+def test_the_default_judge_suits_the_training_rows_and_is_the_same_for_all():
+    bent = np.sign(X[:, 2]) == np.sign(X[:, 3])
+    datasets = {"straight": (X, X @ np.arange(6.0)), "bent": (X[:, 2:4], bent)}
+    runs = compare({"one": SelectKBest(f_regression, k=1)}, datasets, cv=2).runs
+    assert (runs.groupby(["dataset", "fold"])["judge"].nunique() == 1).all()
+    judges = runs.groupby("dataset")["judge"].agg(set)
+    assert judges["straight"] == {"linear"} and "linear" not in judges["bent"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "n_jobs"),
+    [({"n_jobs": 2, "backend": "threading"}, None), ({"backend": "multiprocessing"}, 2)],
+)
+def test_joblibs_and_scikit_learns_settings_reach_the_workers(settings, n_jobs):
+    options = {"estimator": KNeighborsClassifier(), "scoring": in_a_configured_worker, "cv": 2}
+    with parallel_config(**settings), config_context(working_memory=123):
+        runs = compare(BEST, {"data": (X, Y)}, n_jobs=n_jobs, **options).runs
+    assert set(runs["score"]) == {123}
+
+
+def in_a_configured_worker(model, X, y):
+    away = parent_process() is not None or current_thread() is not main_thread()
+    return get_config()["working_memory"] * away
 
 
 class Nothing(SelectorMixin, BaseEstimator):
@@ -153,7 +184,7 @@ NESTED = GridSearchCV(make_pipeline(RFECV(Suspicious()), Suspicious()), {})
         ("not a selector", {"it": MinMaxScaler()}, (X, Y), {}),
         ("must be .X, y.", BEST, X, {}),
         ("no gaps", BEST, (X, np.where(Y, 1, np.nan)), {}),
-        ("groups of 'data' have gaps", BEST, (X, Y, [None] * 80), {}),
+        ("'data': The groups have gaps", BEST, (X, Y, [None] * 80), {}),
         ("cv splits groups", BEST, GROUPED, {"cv": [([0, 4], [1, 5])]}),
         ("inside another", {"it": NESTED}, GROUPED, {}),
         ("needs an integer cv", BEST, (X, Y), {"cv": KFold(), "n_repeats": 2}),
@@ -171,7 +202,7 @@ def test_progress_goes_to_standard_error(capsys, monkeypatch):
     assert capsys.readouterr() == ("", "")
     compare(BEST, {"data": (X, Y)}, cv=2)
     out, err = capsys.readouterr()
-    assert out == "" and "0/4" in err
+    assert out == "" and all(f"{done}/2" in err for done in range(3))
 
 
 def test_plots_show_names_as_they_are():
@@ -196,5 +227,5 @@ def test_the_baseline_is_not_below_chance_with_few_groups():
 )
 def test_classes_stay_classes_in_every_fold(y):
     X = np.random.default_rng(0).normal(size=(len(y), 2)) + np.outer(np.asarray(y), [0, 100])
-    summary = compare({"relief": ReliefF(k=1)}, {"many": (X, y)}).summary
+    summary = compare({"relief": ReliefF(k=1)}, {"many": (X, y)}, estimator="knn").summary
     assert (summary["metric"][0], summary["score"][0]) == ("accuracy", 1)

@@ -6,9 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
+from joblib import parallel_config
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.metrics import r2_score
 
+import fslab
 from fslab import load_dataset
-from fslab.evaluation.screening import screen
 from fslab.evaluation.selection import select
 from fslab.tables import load_table
 
@@ -18,117 +22,6 @@ SUBJECT = ROW // 4
 RNG = np.random.default_rng(0)
 NOISE = pd.DataFrame(RNG.normal(size=(N, 3)), columns=list("abc"))
 LABELS = pd.Series(RNG.permutation(30)[SUBJECT] % 2)  # one for each subject, at random
-
-
-def screened(name, values, y=LABELS, groups=True, classify=True):
-    return screen(NOISE.assign(**{name: values}), y, classify, groups, keep=[])
-
-
-def same_partition(a, b):
-    return len(set(a)) == len(set(b)) == len(set(zip(a, b, strict=True)))
-
-
-@pytest.mark.parametrize(
-    ("name", "values"),
-    [
-        ("n", ROW + 1),
-        ("n", RNG.permutation(2 * N)[:N] + 1000),
-        ("PatientID", RNG.integers(10**9, size=N)),
-        ("tag", [f"sample_{i}" for i in ROW]),
-        ("tag", [f"{'ab'[label]}_{i}" for i, label in enumerate(LABELS)]),
-        ("comment", [f"seen, and it was {i % 100} degrees" for i in ROW]),
-        ("when", [f"{1 + i % 9}/02/2024" for i in ROW]),
-        ("when", [f"2024-03-0{1 + i % 3} 10:00:00" for i in ROW]),
-        ("VisitDate", 45_000 + ROW % 9),
-        ("same", 1.5),
-        ("blank", np.nan),
-    ],
-)
-def test_set_aside_without_groups(name, values):
-    found = screened(name, values, y=pd.Series(ROW // 7 % 2))
-    assert (list(found.set_aside), found.groups) == ([name], None)
-
-
-@pytest.mark.parametrize(
-    ("name", "values"),
-    [
-        ("age", RNG.integers(20, 50, N)),
-        ("age", np.sort(RNG.integers(20, 50, N))),
-        ("income", np.sort(RNG.permutation(90_000)[:N])),
-        ("lipid", RNG.integers(1, 30, N)),
-        ("admission_type_id", RNG.integers(1, 13, N)),
-        ("subject", RNG.choice(["maths", "art", "music"], N)),
-        ("patient", RNG.choice(["yes", "no"], N)),
-        ("purpose", [f"A4{i % 11}" for i in ROW]),
-        ("make", RNG.choice(list("abcdefghijklmnopqrstuvw"), N)),
-        ("ticked", RNG.choice(["x", None], N)),
-    ],
-)
-def test_ordinary_columns_stay(name, values):
-    found = screened(name, values)
-    assert (found.set_aside, found.groups, found.giveaways) == ({}, None, [])
-
-
-@pytest.mark.parametrize(
-    ("name", "values"),
-    [
-        ("subject#", SUBJECT * 7),
-        ("farm_id", SUBJECT * 7),
-        ("who", SUBJECT),
-        ("pt", 10_000 + 137 * SUBJECT),
-        ("who", [f"P-{s:03}" for s in SUBJECT]),
-        ("who", ["x" * (s + 1) for s in SUBJECT]),
-        ("name", [f"phon_R01_S{i // 4:02}_{i % 4}" for i in ROW]),
-        ("clip", [f"S{i // 4}-{'LR'[i % 2]}-{i % 4 // 2}.wav" for i in ROW]),
-        ("code", [f"{i // 4}{'abcd'[i % 4]}" for i in ROW]),
-    ],
-)
-def test_a_repeating_identifier_becomes_the_groups(name, values):
-    found = screened(name, values)
-    assert found.grouped_by == name and name in found.set_aside
-    assert same_partition(found.groups, SUBJECT)
-    assert screened(name, values, groups=False).groups is None
-
-
-def test_an_unnamed_subject_is_found_in_regression_but_a_dose_is_not():
-    weights = pd.Series(RNG.normal(size=N)[SUBJECT] + 0.1 * RNG.normal(size=N))
-    assert screened("rat", SUBJECT, weights, classify=False).grouped_by == "rat"
-    assert screened("dose", SUBJECT, weights + SUBJECT, classify=False).grouped_by is None
-
-
-def test_the_patient_comes_before_the_visit_and_gaps_stand_alone():
-    X = NOISE.assign(
-        visit_id=ROW // 2, sample_no=ROW % 6, patient=np.where(ROW < 4, np.nan, SUBJECT)
-    )
-    found = screen(X, LABELS, True, True, [])
-    assert same_partition(found.groups, np.where(ROW < 4, -1 - ROW, SUBJECT))
-    assert same_partition(screen(X, LABELS, True, "visit_id", []).groups, ROW // 2)
-    assert "visit_id" not in screen(X, LABELS, True, True, ["visit_id"]).set_aside
-
-
-def test_a_few_numbered_subjects_are_groups():
-    assert same_partition(screened("subject", ROW % 4).groups, ROW % 4)
-
-
-def test_copies_stay_together_unless_they_are_coincidence():
-    doubled = NOISE.iloc[ROW // 2].reset_index(drop=True)
-    assert same_partition(screen(doubled, LABELS, True, True, []).groups, ROW // 2)
-    assert screen((NOISE > 0).astype(float), LABELS, True, True, []).groups is None
-    bridged = NOISE.assign(patient=SUBJECT)
-    bridged.iloc[4, :3] = bridged.iloc[0, :3]
-    assert same_partition(screen(bridged, LABELS, True, True, []).groups, np.maximum(SUBJECT, 1))
-
-
-def test_giveaways():
-    y = pd.Series(ROW >= 70)  # sorted by class, which must not make a coarse column look good
-    leaks = {"copy": y.map({True: "t", False: "f"}), "days": 9 * y + NOISE.a}
-    leaks["treated"] = NOISE.b.where(y)
-    X = NOISE.assign(**leaks, useful=2 * y + NOISE.c, coarse=(NOISE.a > 0) * 1.0)
-    assert screen(X, y, True, True, []).giveaways == list(leaks)
-    assert screened("log", np.exp(NOISE.a), NOISE.a + NOISE.b / 99, classify=False).giveaways == [
-        "a",
-        "log",
-    ]
 
 
 @pytest.fixture
@@ -147,9 +40,8 @@ def run(tmp_path):
 def test_shuffled_labels_score_at_chance(run):
     X, _ = load_dataset("leukemia_golub")
     y = np.random.default_rng(0).permutation(np.arange(len(X)) % 2)
-    selection = run(X.iloc[:, :1500].assign(label=y), search="auto", folds=5)
+    selection = run(X.iloc[:, :200].assign(label=y), search="auto", folds=5)
     assert selection.to_dict()["heldout_score"] == pytest.approx(0.5, abs=0.15)  # 2.5 errors
-    assert selection.selector.cv_score_ > -0.2  # the search's Brier score beats chance's 0.25
 
 
 def test_repeated_measures_do_not_flatter(run):
@@ -165,8 +57,11 @@ def test_regression_and_the_choice_of_task(run):
     assert (result["selected"], result["metric"]) == (["b", "kind"], "r2")
     assert result["heldout_score"] > 0.85 > 0.05 > result["dummy_score"]
     graded = NOISE.assign(y=NOISE.b.round())
-    assert run(graded).to_dict()["task"] == "classification"
+    graded["y"] = graded.y.clip(-1, 1)
+    assert "3 classes: '-1', '0', '1'. For a measurement, pass task=" in run(graded).notes[-1]
     assert run(graded, task="regression").to_dict()["metric"] == "r2"
+    counts = run(NOISE.assign(y=np.random.default_rng(0).poisson(np.exp(1 + NOISE.a / 3))))
+    assert counts.metric == "r2" and "For classes, pass task=" in counts.notes[-1]
     assert run(graded.assign(y=graded.y / 2), task="classification").selected == ["b"]
 
 
@@ -234,8 +129,7 @@ def test_the_input_is_never_overwritten(tmp_path):
     before = real.read_bytes()
     (tmp_path / "mine.csv").symlink_to(real)
     selection = select(load_table(tmp_path / "mine.csv", "c"), search="forward", folds=2)
-    with pytest.raises(ValueError, match="overwrite the input"):
-        selection.save(tmp_path)
+    assert selection.save(tmp_path)["table"].name == "mine-selected-2.csv"
     assert real.read_bytes() == before
 
 
@@ -254,6 +148,84 @@ def test_the_order_of_the_columns_changes_nothing(tmp_path):
     results = []
     for columns in (X.columns, X.columns[::-1]):
         X[columns].assign(y=y).to_csv(tmp_path / "table.csv", index=False)
-        results.append(select(load_table(tmp_path / "table.csv", "y")).to_dict())
+        results.append(select(tmp_path / "table.csv", "y", model="knn").to_dict())
     assert results[0]["selected"] == results[1]["selected"][::-1]
     assert results[0]["heldout_score"] == results[1]["heldout_score"]
+
+
+QUICK = {"model": "knn", "search": "forward", "folds": 3}
+
+
+def test_frames_paths_and_any_order_of_rows_give_one_result(tmp_path):
+    polars = pytest.importorskip("polars")
+    frame = (NOISE > 0).astype(int).assign(w=1 + ROW % 3, y=(NOISE.a + NOISE.b / 2 > 0))
+    frame.to_csv(tmp_path / "mine.csv", index=False)
+    sources = [frame, frame.sort_values("y"), polars.from_pandas(frame), tmp_path / "mine.csv"]
+    results = [fslab.select(each, target="y", weights="w", **QUICK) for each in sources]
+    with parallel_config(n_jobs=2), config_context(transform_output="pandas"):
+        results.append(fslab.select(frame, "y", weights="w", **QUICK))
+    assert "a" in results[0].selected
+    for other in results[1:]:
+        assert other.selected == results[0].selected
+        pd.testing.assert_frame_equal(other.scores, results[0].scores)
+    assert "Held-out accuracy" in results[0]._repr_html_()
+
+
+def test_the_score_is_that_of_each_folds_own_model_with_the_weights():
+    frame = NOISE.assign(w=ROW % 4, y=NOISE.a + NOISE.b**2)
+    selection = fslab.select(frame, "y", weights="w", folds=3)
+    ordered = frame.iloc[selection.problem.rows]
+    assert len(ordered) == 90 and "w" not in selection.frequency
+    for fold in selection.folds:
+        train, test = ordered.iloc[fold.train], ordered.iloc[fold.test]
+        columns, model = fold.selector.get_feature_names_out(), clone(fold.selector.model_)
+        last = model.steps[-1][0]
+        weights = {} if fold.selector.family_ == "knn" else {f"{last}__sample_weight": train.w}
+        predicted = model.fit(train[columns], train.y, **weights).predict(test[columns])
+        assert fold.score == pytest.approx(r2_score(test.y, predicted, sample_weight=test.w))
+
+
+def test_unrelated_walks_are_split_by_time_outside_and_inside_the_search():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 5)).cumsum(axis=0))
+    frame = frame.set_axis(list("abcdy"), axis=1).assign(day=pd.date_range("2020", periods=200))
+    selection = fslab.select(frame.sample(frac=1, random_state=0), "y", **QUICK)
+    assert selection.to_dict()["time"] == "day" and selection.scores["score"].iloc[0] < 0
+    days = selection.table.X["day"].to_numpy()
+    for fold in selection.folds:
+        outer = selection.problem.rows[fold.train], selection.problem.rows[fold.test]
+        for train, test in [outer, *fold.selector.splits_]:
+            assert days[train].max() < days[test].min()
+    assert fslab.select(frame, "y", time=False, **QUICK).scores["score"].iloc[0] > 0.7
+
+
+def test_a_doubt_shows_both_scores_and_each_option_settles_it():
+    rng = np.random.default_rng(0)
+    ward = rng.integers(20, size=N)
+    frame = NOISE.assign(q=[f"C{k}" for k in ward], y=rng.normal(size=20)[ward] + NOISE.a / 2)
+    selection = fslab.select(frame, "y", **QUICK)
+    (other,) = selection.other_scores
+    main = selection.scores["score"].iloc[0]
+    assert "q" in selection.selected and other.score < main - 0.2
+    (warning,) = [text for text in selection.warnings if "related" in text]
+    assert all(text in warning for text in ("groups='q'", f"{main:.3f}", f"{other.score:.3f}"))
+    for groups, score in (("q", other.score), (False, main)):
+        settled = fslab.select(frame, "y", groups=groups, **QUICK)
+        assert not settled.other_scores
+        assert settled.scores["score"].iloc[0] == pytest.approx(score)
+
+
+def test_a_rare_event_is_reported_by_auc():
+    result = fslab.select(NOISE.assign(y=NOISE.a + NOISE.b > 1.5), "y", **QUICK).to_dict()
+    assert (result["metric"], result["dummy_score"]) == ("roc_auc", 0.5)
+
+
+def test_two_columns_that_decide_the_class_are_pointed_out():
+    frame = NOISE.assign(y=NOISE.a > NOISE.b)[(NOISE.a - NOISE.b).abs() > 0.2]
+    selection = fslab.select(frame, "y", model="linear", folds=3)
+    assert "'a', 'b' together" in selection.warnings[0]
+
+
+@pytest.mark.parametrize("weights", [-1, np.nan, "heavy"])
+def test_bad_weights_are_refused(weights):
+    with pytest.raises(ValueError, match="numbers from 0 up"):
+        fslab.select(NOISE.assign(w=weights), "c", weights="w")

@@ -1,26 +1,20 @@
 """Nested cross-validation of selectors, on splits that they all share."""
 
 import time
-import warnings
 from collections.abc import Mapping
-from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from joblib.parallel import get_active_backend
-from sklearn import config_context
-from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer
-from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.parallel import delayed
 
-from fslab.evaluation.adapters import choose_columns, divides, seeded
-from fslab.evaluation.progress import progress
+from fslab.evaluation.adapters import choose_columns, divides
+from fslab.evaluation.judging import INNER_FOLDS, Judge, default_metric, spread
 from fslab.filters.guides import choose_model
 from fslab.problem import Problem, make_problem
-from fslab.problem.splits import Split
-from fslab.scoring.models import check_family, encodes, fit_weighted, for_columns
+from fslab.scoring.models import check_family, encodes, for_columns
 from fslab.scoring.scorings import declared_task
 
 if TYPE_CHECKING:
@@ -35,7 +29,7 @@ class Comparison:
 
     Attributes
     ----------
-    runs : a row per dataset, selector, repeat and fold, with the held-out `score`, the
+    runs : a row per dataset, selector, repeat and fold, with the `judge`'s family, its `score`, the
         `dummy_score` of always answering the majority class or the mean, `n_selected`,
         the `selected` columns and the `seconds` that selection took.
     summary : a row per dataset and selector, with means over the runs, the standard deviation
@@ -58,15 +52,6 @@ class Comparison:
         from fslab.evaluation.plots import plot_frequency
 
         return plot_frequency(self.frequency[self.frequency["selector"] != ALL_COLUMNS], top)
-
-
-class Judging(NamedTuple):
-    """How every selector is scored in one outer fold."""
-
-    split: Split
-    estimator: Any
-    scoring: Any
-    seed: int
 
 
 def compare(
@@ -97,8 +82,9 @@ def compare(
         of each fold's training rows.
     sample_weight : the rows' weights; with several datasets, a dict of them by name. They count in
         the score, and in each selector and judge that takes weights.
-    scoring : as in scikit-learn. By default accuracy, balanced accuracy if one class holds
-        over 80% of the rows, and R² for regression.
+    scoring : as in scikit-learn. By default accuracy, and R² for regression. If one class holds
+        over 80% of the rows: ROC AUC if there are two classes, both in every fold, and otherwise
+        balanced accuracy.
     cv, n_repeats : the outer folds, and how often an integer `cv` is reshuffled.
     n_jobs : joblib workers. Results do not depend on it, or on joblib's backend.
     random_state : seeds the splits, and every selector or judge that has no seed of its own.
@@ -123,49 +109,24 @@ def compare(
         raise ValueError(f"sample_weight names {unknown[0]!r}, which is not one of the datasets.")
 
     keys, tasks, names = [], [], {}
-    seeds = np.random.SeedSequence(random_state).generate_state(n_repeats) >> 2
+    seeds = (np.random.SeedSequence(random_state).generate_state(n_repeats) >> 2).tolist()
     for dataset, data in datasets.items():
         problem = _prepare(dataset, data, sample_weight.get(dataset), estimator, scoring)
         names[dataset] = list(getattr(problem.table, "columns", range(problem.shape[1])))
-        metric = scoring or default_metric(problem)
-        for repeat, seed in enumerate(seeds.tolist()):
-            ordered = problem.split(cv, seed)
-            if ordered.groups is not None and divides(ordered.groups, ordered.splits):
-                raise ValueError(
-                    f"cv splits groups of {dataset!r}. Use an integer, or a group splitter."
-                )
+        repeats = [problem.split(cv, seed) for seed in seeds]
+        if any(each.groups is not None and divides(each.groups, each.splits) for each in repeats):
+            raise ValueError(
+                f"cv splits groups of {dataset!r}. Use an integer, or a group splitter."
+            )
+        metric = scoring or default_metric(*repeats)
+        for repeat, (ordered, seed) in enumerate(zip(repeats, seeds, strict=True)):
             for fold, split in enumerate(ordered.splits):
                 keys.append({"dataset": dataset, "repeat": repeat, "fold": fold})
-                judging = Judging(split, estimator, metric, seed + fold)
-                tasks.append(delayed(_run_fold)(dataset, selectors, ordered, judging))
+                judge = Judge(ordered, split, metric, seed + fold)
+                tasks.append(delayed(_run_fold)(dataset, selectors, estimator, judge))
 
-    folds = zip(keys, _spread(tasks, n_jobs, verbose), strict=True)
-    runs = pd.DataFrame([key | run for key, fold in folds for run in fold])
-    runs.insert(1, "selector", runs.pop("selector"))
-    return _tabulate(runs, names)
-
-
-def _spread(tasks: list, n_jobs: int | None, verbose: bool) -> list:
-    results: list = []
-    streams = get_active_backend()[0].supports_return_generator
-    with progress("Held-out scoring", len(tasks), verbose) as bar:
-        for tries_left in reversed(range(3)):
-            try:
-                pool = Parallel(n_jobs, return_as="generator" if streams else "list")
-                for result in pool(tasks[len(results) :]):
-                    results.append(result)
-                    bar.update()
-                break
-            except CancelledError:  # a Dask worker died, and with it the only copy of a dataset
-                if not tries_left:
-                    raise
-    return results
-
-
-def default_metric(problem: Problem) -> str:
-    if not problem.classify:
-        return "r2"
-    return "balanced_accuracy" if problem.is_lopsided else "accuracy"
+    folds = zip(keys, spread(tasks, n_jobs, verbose), strict=True)
+    return tabulate([key | run for key, fold in folds for run in fold], names)
 
 
 def stability(masks: np.ndarray) -> float:
@@ -198,52 +159,38 @@ def _prepare(name: str, data: Any, weights: Any, estimator: Any, scoring: Any) -
 
 
 def _run_fold(
-    dataset: str, selectors: Mapping[str, Any], problem: Problem, judging: Judging
+    dataset: str, selectors: Mapping[str, Any], model: Any, judge: Judge
 ) -> list[dict[str, Any]]:
     """Every selector, and then all columns, on one outer fold."""
+    problem, family = judge.problem, None
     if isinstance(problem.table, pd.DataFrame):  # scikit-learn wants text for names
         problem = replace(problem, table=problem.table.rename(columns=str))
-    train, test = judging.split
-    training, family, judge = problem.take(train), None, judging.estimator
-    if judge is None or isinstance(judge, str):
-        family, judge = choose_model(training.split(5, judging.seed), judge)
-    table = problem.typed if encodes(judge) else pd.DataFrame(problem.table)
-    y, weights = problem.y, problem.weights
-
-    def held_out(model: Any, columns: pd.DataFrame, rows: Any = train) -> float:
-        model = seeded(model, judging.seed)
-        fit_weighted(model, columns.iloc[rows], y[rows], None if weights is None else weights[rows])
-        weighted = {} if weights is None else {"sample_weight": weights[test]}
-        with warnings.catch_warnings(), config_context(enable_metadata_routing=False):
-            # A rare class cannot be in every test fold.
-            warnings.filterwarnings("ignore", "y_pred contains classes|A single label was")
-            scorer = get_scorer(judging.scoring)
-            return float(scorer(model, columns.iloc[test], y[test], **weighted))
-
-    if problem.classify:
-        # The whole table's majority: with few groups, a training fold's is the test's minority.
-        dummy = held_out(DummyClassifier(), table.iloc[:, :1], slice(None))
-    else:
-        dummy = held_out(DummyRegressor(), table.iloc[:, :1])
-    runs = []
+    training = problem.take(judge.split[0])
+    if model is None or isinstance(model, str):
+        family, model = choose_model(training.split(INNER_FOLDS, judge.seed), model)
+    table = problem.typed if encodes(model) else pd.DataFrame(problem.table)
+    dummy, runs = judge.dummy_score(), []
     for name, selector in {**selectors, ALL_COLUMNS: None}.items():
         try:
             start, mask = time.perf_counter(), np.ones(problem.shape[1], bool)
             if selector is not None:
-                mask = choose_columns(selector, training, judging.seed)
+                mask = choose_columns(selector, training, judge.seed)
             seconds, score = time.perf_counter() - start, dummy
             if mask.any():
-                score = held_out(for_columns(judge, table, mask), table.loc[:, mask])
+                score = judge.score(for_columns(model, table, mask), table.loc[:, mask])
         except Exception as error:
             error.add_note(f"While running {name!r} on {dataset!r}.")
             raise
-        metric = judging.scoring if isinstance(judging.scoring, str) else "score"
+        metric = judge.scoring if isinstance(judge.scoring, str) else "score"
         scores = {"metric": metric, "score": score, "dummy_score": dummy}
         runs.append({"selector": name, "judge": family, **scores, "mask": mask, "seconds": seconds})
     return runs
 
 
-def _tabulate(runs: pd.DataFrame, names: dict[str, list]) -> Comparison:
+def tabulate(records: list[dict[str, Any]], names: dict[str, list]) -> Comparison:
+    """From a record of each run, with its `mask`, and the names of each dataset's columns."""
+    runs = pd.DataFrame(records)
+    runs.insert(1, "selector", runs.pop("selector"))
     summary, frequency = [], []
     for (dataset, selector), part in runs.groupby(["dataset", "selector"], sort=False):
         masks, key = np.stack(part["mask"].tolist()), {"dataset": dataset, "selector": selector}

@@ -15,9 +15,10 @@ def progress(description: str, total: int, show: bool) -> Iterator[tqdm]:
     with tqdm(
         desc=description,
         total=total,
-        unit="fit",
+        unit="fold",
         delay=QUIET_SECONDS,
         miniters=0,
+        mininterval=0,
         smoothing=0,
         leave=False,
         disable=not show,

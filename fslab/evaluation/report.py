@@ -1,18 +1,25 @@
 """A selection as one HTML page that needs no other file, script or network."""
 
 import base64
-from typing import TYPE_CHECKING
+import html
 
 import jinja2
 
 from fslab import __version__
-from fslab.evaluation.plots import png
-
-if TYPE_CHECKING:
-    from fslab.evaluation.selection import Selection
+from fslab.evaluation.findings import Findings
 
 
-def render(selection: "Selection") -> str:
+def embed(selection: Findings) -> str:
+    """The report for a notebook, in a frame that keeps the two pages' styles apart."""
+    page = html.escape(render(selection))
+    return (
+        f'<iframe sandbox srcdoc="{page}" style="width: 100%; height: 50rem; border: 0"></iframe>'
+    )
+
+
+def render(selection: Findings) -> str:
+    from fslab.evaluation.plots import png
+
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("fslab.evaluation", ""),
         autoescape=True,
@@ -24,7 +31,7 @@ def render(selection: "Selection") -> str:
     chosen = frequency.index.isin(selection.selected)
     return pages.get_template("report.html").render(
         **selection.to_dict(),
-        file=selection.table.path.name,
+        file=selection.table.name,
         scores=selection.scores,
         chosen=frequency[chosen],
         others=frequency[~chosen & (frequency > 0)][:10],

@@ -1,0 +1,141 @@
+"""Weigh the evidence: rows are clearly related, or perhaps, or a column is just a predictor.
+
+The clearest relation is held out first, and the rest are weighed again beyond what it explains.
+So a patient's age is not taken for a second patient number, while their hospital still shows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fslab.evaluation.screening.candidates import (
+    MANY_GROUPS,
+    Candidate,
+    is_calendar,
+    periods,
+)
+from fslab.evaluation.screening.evidence import Evidence, Witnesses, gather
+
+CLEAR = 3.0  # points: no one sign reaches this, and neither does a name
+SUSPECT = 1.2
+NAME_POINTS = (0, 1.5, 1.5, 2.5)  # by a candidate's hint
+ALIKE = 0.1  # a correlation, or a share of the target's variance, below which no score is at stake
+COLLAPSE = 0.05
+WANDERS = 0.25  # the correlation of neighbours' residuals along a column that may not be a time
+NEIGHBOURS_IN_TIME = 6
+ERAS = 20
+
+
+class Relation(NamedTuple):
+    """A weighed candidate. `stake` is roughly the share of the target that it could explain."""
+
+    candidate: Candidate
+    evidence: Evidence
+    points: float
+    stake: float
+
+    @property
+    def clear(self) -> bool:
+        return self.points >= CLEAR
+
+    @property
+    def worry(self) -> float:
+        return self.stake * max(self.points, 1)
+
+
+def weigh_grouping(
+    witnesses: Witnesses, candidate: Candidate, held: list[np.ndarray]
+) -> Relation | None:
+    """How much the labels look like subjects, or None if they surely do no harm."""
+    found = gather(witnesses, candidate.labels, candidate.column, candidate.ordered, held)
+    if found.n_levels < 3:
+        return None
+    name = NAME_POINTS[candidate.hint]
+    points = name + _points(found) - 1.5 * (not candidate.code and not found.balanced)
+    at_stake = max(found.alike, found.residual) >= ALIKE or found.collapse >= COLLAPSE
+    # A few rows can hide what is at stake, and a first split by true subjects costs nothing.
+    telling = not held and (name or found.fingerprint > 0.5 or found.traits > 1)
+    relation = Relation(candidate, found, points, max(found.gain, found.collapse, found.alike / 2))
+    if relation.clear and (at_stake or telling):
+        return relation
+
+    # Only the values themselves tell the target: a diagnosis would do that, and so would a ward.
+    arbitrary = found.smooth < 0.35 and (found.gain >= COLLAPSE or found.alike >= 3 * ALIKE)
+    recognised = (
+        found.fingerprint >= max(0.25, 0.75 * found.smooth)
+        or found.collapse >= 0.1 + 0.2 * found.smooth
+        or found.traits > 1
+    )
+    many = found.n_levels >= MANY_GROUPS
+    suspect = points >= SUSPECT and (arbitrary or recognised)
+    return relation if at_stake and (suspect or (many and arbitrary)) else None
+
+
+def source_of(
+    witnesses: Witnesses, best: Relation, relations: list[Relation], held: list[np.ndarray]
+) -> Relation:
+    """`best`, or the finer relation that lends it its evidence, as patients do to their ages."""
+    for finer in sorted(relations, key=lambda found: (not found.candidate.code, -found.points)):
+        labels = finer.candidate.labels
+        if finer.evidence.n_levels > best.evidence.n_levels and nests(
+            labels, best.candidate.labels
+        ):
+            beyond = weigh_grouping(witnesses, best.candidate, [*held, labels])
+            if beyond is None or beyond.clear < best.clear:
+                return finer._replace(points=max(finer.points, best.points))
+    return best
+
+
+def nests(inner: np.ndarray, outer: np.ndarray) -> bool:
+    """Whether each inner label lies within one outer label."""
+    found = np.empty(inner.max() + 2, outer.dtype)
+    found[inner] = outer
+    return bool((found[inner] == outer).mean() > 0.98)
+
+
+def _points(found: Evidence) -> float:
+    """The signs of a subject, less those of a measurement. `benchmarks/related.py` tries them."""
+    if found.occasions:  # of the two sides of a panel, the subjects are many or recognisable
+        design = 2.0 if found.n_levels >= found.occasions or found.fingerprint >= 0.25 else 1.5
+    else:
+        design = 1.5 * found.balanced
+    # A category has many rows to learn from, while a subject has a few, with one outcome.
+    design += 0.6 * (found.alike > 0.9 and found.size <= 5)
+    many = float(np.clip(0.6 * np.log2(found.n_levels / MANY_GROUPS), -1, 1.5))
+    return design + many + 2.4 * found.fingerprint + 0.6 * min(found.traits, 4) - 1.5 * found.smooth
+
+
+def weigh_time(witnesses: Witnesses, column: int, held: list[np.ndarray]) -> Relation | None:
+    """Whether rows that are neighbours by this column are alike, and surely so in time."""
+    table, times = witnesses.table, witnesses.table.codes[column]
+    near, far = (
+        gather(witnesses, periods(times, size), column, True, held)
+        for size in (NEIGHBOURS_IN_TIME, era(table.n_rows))
+    )
+    collapse = max(found.collapse * (found.fingerprint >= 0.25) for found in (near, far))
+    stake = max(near.gain, collapse, near.alike / 2)
+    candidate = Candidate(column, times, True, False, "")
+    # A year that many rows share may be a model's year, and a counter may be a dose.
+    series = is_calendar(table, column) and 2 * table.n_levels[column] > table.n_rows
+    if table.dates[column] or series:
+        if max(near.alike, near.residual) >= ALIKE or collapse >= COLLAPSE:
+            return Relation(candidate, near, CLEAR + stake, stake)
+    elif collapse >= COLLAPSE or (near.residual >= WANDERS and near.alike >= ALIKE):
+        return Relation(candidate, near, SUSPECT, stake)
+    return None
+
+
+def era(n_rows: int) -> int:
+    """The rows in a long stretch of time."""
+    return max(NEIGHBOURS_IN_TIME, n_rows // ERAS)
+
+
+def why(found: Evidence) -> str:
+    """The strongest sign, to follow "Rows that share it ..."."""
+    if found.fingerprint >= 0.5:
+        return "resemble each other in the other columns"
+    if found.occasions:
+        return "are repeated measures, one for each value of another column"
+    if found.traits > 1:
+        return f"agree in {found.traits} other columns"
+    return "have similar targets" if found.alike or found.residual else "may be of one subject"
