@@ -27,15 +27,17 @@ def test_a_size_limit_is_not_spent_on_copies():
 
 def test_enumerates_when_the_budget_allows():
     X, y = load_dataset("glass")
-    assert WrapperSelector(random_state=0).fit(X, y).n_evaluations_ == 511
-    assert WrapperSelector(random_state=0, max_evaluations=200).fit(X, y).n_evaluations_ == 200
+    assert WrapperSelector("knn", random_state=0).fit(X, y).n_evaluations_ == 511
+    assert (
+        WrapperSelector("knn", random_state=0, max_evaluations=200).fit(X, y).n_evaluations_ == 200
+    )
 
 
 def test_ends_at_a_local_optimum_under_a_fixed_cost_per_column():
     X, y = load_dataset("ionosphere")
     splits = SubsetScorer(None, X, y).splits
     selector, scorer = (
-        WrapperSelector(cv=splits, random_state=0).fit(X, y),
+        WrapperSelector("knn", cv=splits, random_state=0).fit(X, y),
         SubsetScorer(None, X, y),
     )
     masks = np.r_[[selector.support_], selector.support_ ^ np.eye(34, dtype=bool)]

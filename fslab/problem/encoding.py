@@ -42,6 +42,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.times_ = np.flatnonzero(kinds == TIME)
         self.texts_ = np.flatnonzero(kinds == TEXT)
         self.factors_ = lift_tiny(to_floats(table.iloc[:, self.numbers_]))
+        self.empty_ = np.flatnonzero(np.isnan(self._measurements(table)).all(axis=0))
         self.categories_ = [_indicators(*_words(table.iloc[:, text])) for text in self.texts_]
         widths = [max(categories.values()) + 1 for categories in self.categories_]
         self.sources_ = np.concatenate([self.numbers_, self.times_, self.texts_.repeat(widths)])
@@ -58,13 +59,20 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             is_named and any(table.columns != self.names_)
         ):
             raise ValueError("X must have the columns that were fitted, in the same order.")
-        blocks = [to_floats(table.iloc[:, self.numbers_]) * self.factors_]
-        blocks += [to_microseconds(table.iloc[:, time]) for time in self.times_]
+        numbers = self._measurements(table)
+        # Boosted trees refuse to fit a column of nothing but gaps.
+        numbers[:, self.empty_] = np.nan_to_num(numbers[:, self.empty_])
+        blocks = [numbers]
         for text, known in zip(self.texts_, self.categories_, strict=True):
             codes, levels = _words(table.iloc[:, text])
             places = np.array([known.get(level, known.get(None, -1)) for level in levels])
             blocks.append(places[codes, None] == np.arange(max(known.values()) + 1))
         return np.column_stack(blocks)
+
+    def _measurements(self, table: pd.DataFrame) -> np.ndarray:
+        numbers = to_floats(table.iloc[:, self.numbers_]) * self.factors_
+        times = [to_microseconds(table.iloc[:, time]) for time in self.times_]
+        return np.column_stack([numbers, *times])
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the numbers and times, then `column=category` for each indicator."""
