@@ -155,6 +155,19 @@ def test_a_frame_in_memory_is_read_and_left_alone():
     )
 
 
+def test_unusual_types_in_a_frame():
+    frame = FRAME.assign(
+        rare=pd.arrays.SparseArray([0, 0, 2.5, 0, 0]),
+        band=pd.cut(FRAME["âge"], [0, 40, 99]),
+        count=pd.array([1, None, -9, 4, 5], "Int64"),
+        nothing=None,
+    )
+    table = load_table(frame, "diagnosis", missing=-9)
+    assert list(table.X.count()[-4:]) == [5, 5, 3, 0]
+    back = pd.read_parquet(io.BytesIO(table.reduced(table.columns)))
+    assert list(back.iloc[2, -4:-1]) == [2.5, "(40, 99]", -9]
+
+
 def test_other_libraries_frames():
     assert_clean(load_table(pa.Table.from_pandas(FRAME), "diagnosis"))
     with pytest.raises(TypeError, match="a path or a data frame"):

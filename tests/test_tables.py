@@ -74,7 +74,7 @@ SAME = {
     "tabs": CLEAN.replace(",", "\t"),
     "blanks": FRAME.to_csv(sep=" ", na_rep="NA", index=False),
     "blanks and decimal commas": FRAME.to_csv(sep=" ", na_rep="NA", index=False, decimal=","),
-    "aligned": FRAME.assign(city=X.city.map('"{}"'.format, "ignore")).to_string(index=False),
+    "aligned": FRAME.assign(city=X.city.fillna("NA").map('"{}"'.format)).to_string(index=False),
     "blanks from R": FRAME.to_csv(sep=" ", na_rep="NA", index_label=False),
     "blanks from NumPy": "# " + FRAME.to_csv(sep=" ", na_rep="nan", index=False),
     "bars": CLEAN.replace(",", "|"),
@@ -115,6 +115,8 @@ SAME = {
     "trailing separators in the body": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "header repeated": CLEAN.replace("\n47", f"\n{HEADER}\n47"),
     "totals and footnote": CLEAN + "Total,215.6,73645,,5\nMean,53,14729,,\nSource: our clinic\n",
+    "footnotes with commas": CLEAN + "Source: Smith, 2020\n# exported today, by us\n",
+    "blanks below a title": "Visits, 2024\n" + FRAME.to_csv(sep=" ", na_rep="NA", index=False),
     "unnamed sums": CLEAN + "223,215.625,73645.55,,all\n",
     "unlabelled rows": CLEAN + "40,1,2,Paris,\n41,1,2,Paris,?\n",
     "label in other case": CLEAN.replace("York,well", "York,Well."),
@@ -309,6 +311,13 @@ def test_a_true_summary_is_no_data(load, statistic):
     assert list(load(rows_of(pd.concat([PEOPLE, summary]))).X["name"]) == list(PEOPLE["name"])
 
 
+def test_totals_that_are_mixed_or_out_of_date_are_no_data(load):
+    frame = PEOPLE.assign(diagnosis=PEOPLE["a"] + PEOPLE["b"])
+    a, b, y = frame.drop(columns="name").sum()
+    for total in (f"{a:.2f},{b / 30:.2f},{y / 30:.2f}", f"{a + 90},{b + 9},{y + 99}", "a lot,,"):
+        assert len(load(f"{rows_of(frame)}Total,{total}\n").y) == 30
+
+
 def test_max_may_have_top_marks_in_everything(load):
     grades = "".join(f"N{i},{i % 5 + 1},{i % 3 + 1},{i % 2}\n" for i in range(20))
     assert len(load(f"name,a,b,diagnosis\n{grades}Max,5,3,1\n").y) == 21
@@ -339,7 +348,10 @@ SCORES = pd.DataFrame(RNG.integers(1, 9, (40, 4))).assign(last=np.arange(40) % 2
 VOTES = pd.DataFrame(RNG.choice(["y", "n"], (40, 5)))
 
 
-@pytest.mark.parametrize("frame", [SCORES, VOTES, PEOPLE], ids=["numbers", "words", "mixed"])
+RISING = pd.DataFrame({"id": range(1, 31), "arm": ["A", "B"] * 15, "size": np.arange(14, 44)})
+
+
+@pytest.mark.parametrize("frame", [SCORES, VOTES, PEOPLE, RISING])
 def test_a_row_of_data_is_never_the_header(load, frame):
     text = rows_of(frame, header=False)
     for target in ("0", "1", "2", "4", "5", "y", "diagnosis"):
@@ -434,6 +446,13 @@ def test_identifiers_stay_exact_and_measurements_stay_numbers(load):
     X = load(rows_of(frame.assign(debt=[3, 20, 10**17], diagnosis="x"))).X
     assert X[["id", "code"]].to_dict("list") == frame[["id", "code"]].to_dict("list")
     assert list(X.dtypes.astype(str)) == ["category", "category", "float64", "float64"]
+
+
+@pytest.mark.parametrize(
+    "text", ['1.5\t\t3\tx\n2\t4\t"y z"\n2\t3\t\tx\n', '1.5  3\tx\n2    4\t"y z"\n2  3\tx\n']
+)
+def test_tabs_may_be_padding(load, text):
+    assert load(text, 3, header=False).X.to_dict("list") == {"1": [1.5, 2, 2], "2": [3, 4, 3]}
 
 
 def test_a_very_long_cell(load):

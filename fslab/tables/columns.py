@@ -22,14 +22,14 @@ def read_columns(
     grid: Grid, types: np.ndarray | None, request: Request
 ) -> tuple[pd.DataFrame, Grid]:
     """The columns, and the grid less its units and totals. `types` are a workbook's, by place."""
-    wanted = ~np.isin(grid.names, request.drop)
-    parsed = wanted & ~np.isin(grid.names, request.text)
+    wanted = ~pd.Index(grid.names).isin(request.drop)
+    parsed = wanted & ~pd.Index(grid.names).isin(request.text)
     grid, readings = _read_data(grid, types, parsed, request)
     numeric = parsed & ~readings.words.any(axis=0)
     _check_numbers(grid, readings, parsed, numeric, request.notes)
 
     # Codes, and words such as "None" that are gaps only among numbers, need a second look.
-    has_numbers = readings.are(NUMBER).any(axis=0)
+    has_numbers = np.asarray(readings.are(NUMBER).any(axis=0))
     spelt = np.flatnonzero(wanted & ~(numeric & has_numbers & ~readings.are(CODE).any(axis=0)))
     codes, texts = grid.sheet.encoded(grid.rows, grid.columns[spelt])
     others, coded = {}, []
@@ -42,7 +42,7 @@ def read_columns(
             coded.append(name)
         words = _as_words(name, indices, texts, request)
         if held_as is not None and _are_dates(column, held_as):
-            others[j] = pd.to_datetime(np.where(column.are(GAP), None, words), format="ISO8601")
+            others[j] = pd.to_datetime(pd.Index(words).where(~column.are(GAP)), format="ISO8601")
         elif has_numbers[j] and not column.words.any():
             others[j] = pd.Categorical(words)  # so that nothing later takes them for numbers
         elif pd.notna(words).any():
@@ -131,9 +131,9 @@ def _are_dates(column: Readings, held_as: np.ndarray) -> bool:
 
 def _as_words(name: str, indices: np.ndarray, texts: pa.Array, request: Request) -> np.ndarray:
     """Each cell's category, or None."""
-    inverse, used = pd.factorize(indices)
+    used, first, inverse, counts = np.unique_all(indices)
     spellings = np.array(texts.take(used))
-    commonest = np.argsort(-np.bincount(inverse), kind="stable")
+    commonest = np.lexsort((first, -counts))
     meaning = read_categories(spellings[commonest].tolist(), request.missing)
     note_merged(name, meaning, request.notes)
     return np.array([meaning[word] for word in spellings], object)[inverse]
@@ -143,10 +143,9 @@ def _join(names: list[str], wanted: list[int], values: np.ndarray, others: dict)
     """Neighbouring columns of numbers stay one block of `values`, which is not copied."""
     parts = []
     # Along a run of neighbours, a column's position and its rank among the wanted grow together.
-    for (is_other, _), run in groupby(
-        enumerate(wanted), lambda at: (at[1] in others, at[1] - at[0])
-    ):
-        columns = [j for _, j in run]
+    run_of = {j: (j in others, j - rank) for rank, j in enumerate(wanted)}
+    for (is_other, _), run in groupby(wanted, run_of.__getitem__):
+        columns = list(run)
         if is_other:
             parts.append(pd.DataFrame({names[j]: others[j] for j in columns}))
         else:

@@ -13,6 +13,7 @@ from fslab.tables import formats
 from fslab.tables.contents import Stored
 from fslab.tables.formats import File
 from fslab.tables.layout import ROW_NAMES
+from fslab.tables.words import listing
 
 
 def read_frame(source: Any) -> Stored:
@@ -28,13 +29,18 @@ def read_frame(source: Any) -> Stored:
         table = frame.to_arrow()
         return Stored(_to_pandas(table), ".parquet", partial(_write_arrow, table))
     frame = source.set_axis([_flat_name(name) for name in source.columns], axis=1)
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()].unique()
+        raise ValueError(f"Several columns are named {listing(repeated)}. Rename them.")
     if any(source.index.names) or not pd.api.types.is_integer_dtype(source.index):
         levels = enumerate(source.index.names)
         names = [_flat_name(name or (f"level {i}" if i else ROW_NAMES)) for i, name in levels]
         index = pd.DataFrame({n: source.index.get_level_values(i) for i, n in enumerate(names)})
         index = index.loc[:, ~index.columns.isin(frame.columns)]
         frame = pd.concat([part.reset_index(drop=True) for part in (index, frame)], axis=1)
-    frame = frame.reset_index(drop=True)
+    kinds = frame.dtypes.items()
+    sparse = {name: kind.subtype for name, kind in kinds if isinstance(kind, pd.SparseDtype)}
+    frame = (frame.astype(sparse) if sparse else frame).reset_index(drop=True)
     return Stored(frame, ".parquet", partial(_write_frame, frame))
 
 
@@ -68,6 +74,7 @@ def _write_arrow(table: pa.Table, columns: Sequence[int]) -> bytes:
 
 def _write_frame(frame: pd.DataFrame, columns: Sequence[int]) -> bytes:
     part = frame.iloc[:, list(columns)]
-    # A Parquet column has one type, so numbers that are mixed with text become text.
-    mixed = [name for name in part if pd.api.types.infer_dtype(part[name]).startswith("mixed")]
+    # Parquet has no type for numbers mixed with text, nor for the intervals of pd.cut.
+    kinds = {name: pd.api.types.infer_dtype(part[name].astype(object)) for name in part}
+    mixed = [name for name, kind in kinds.items() if kind in ("mixed", "mixed-integer", "interval")]
     return part.astype(dict.fromkeys(mixed, "string")).to_parquet(index=False)

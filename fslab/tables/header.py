@@ -62,7 +62,7 @@ def why_no_header(sheet: Sheet, target: str, transposed: bool) -> str:
             f"{target!r} names a row, not a column. "
             "If each column of the file is one sample, pass transpose=True."
         )
-    message = no_column(target, first)
+    message = f"No header has {target!r}." if target in first else no_column(target, first)
     if _mentions(top, target) or _like_data(top, 0).sum() >= len(first) / 2:
         message += (
             f" {sheet.place(top.rows[0]).capitalize()} looks like data. Is the row of column names "
@@ -98,7 +98,7 @@ def _mentions(top: Top, target: str) -> list[tuple[int, int]]:
     matches = [code for code in alike if wanted and fold(top.texts[code]) == wanted]
     named = np.isin(top.codes, matches)
     rows = np.flatnonzero(named.any(axis=1) & top.wide & (top.sheet.filled[top.rows] > 1))
-    return [(i, int(named[i].argmax())) for i in rows]
+    return [(i, int(named[i].argmax())) for i in rows.tolist()]
 
 
 def _is_data(top: Top, i: int, j: int) -> bool:
@@ -111,9 +111,12 @@ def _is_data(top: Top, i: int, j: int) -> bool:
         return False
     filled = top.sheet.filled[top.rows]
     follows_a_row = (filled[:i] >= filled[i] - (j == 0)).any()  # the corner may be blank
-    if row.are(NUMBER)[j]:
-        return follows_a_row or not _are_numbered_names(row, below)
+    if follows_a_row and top.rows[i] == len(top.sheet) - 1:
+        return True
     like_data = _like_data(top, i)
+    if row.are(NUMBER)[j]:
+        has_category = (like_data & row.words).any()
+        return bool(follows_a_row or has_category or not _are_numbered_names(row, below))
     mostly = 2 * np.delete(like_data, j).sum() >= filled[i] - 1
     return bool(mostly and (like_data[j] or follows_a_row))
 

@@ -19,6 +19,7 @@ from fslab.tables.words import counted, fold, listing
 ROW_NAMES = "(row name)"  # a saved index of text, which may tell which rows belong together
 SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1")
 _RULE = r"^[-:+=]*(--|==)[-:+=]*$"  # database exports and Markdown underline the header
+_REMARK = r"^([#*]+ ?\pL|\pL+: )"  # such as "Source: Smith, 2020", which a comma splits
 
 
 @dataclass
@@ -62,7 +63,7 @@ def transpose(sheet: Sheet, notes: list[str]) -> Sheet:
 def find_table(sheet: Sheet, request: Request) -> Grid:
     header, rows = (_named_rows if request.header else _unnamed_rows)(sheet, request)
     names = tidy(pa.array(header)).to_pylist()
-    remarks = rows[_repeats_or_rules(sheet, rows, names) | _lone_notes(sheet, rows, names, request)]
+    remarks = rows[_repeats_or_rules(sheet, rows, names) | _notes(sheet, rows, names, request)]
     note_skipped(sheet, remarks, "notes or repeated headers", request.notes)
     rows = rows[~np.isin(rows, remarks)]
     if not len(rows):
@@ -71,7 +72,7 @@ def find_table(sheet: Sheet, request: Request) -> Grid:
         header, names = header[1:], names[1:]
     elif _has_row_names(sheet, rows, len(names)):
         header, names = ["", *header], ["", *names]
-    _check_lengths(sheet, rows, max(j for j, name in enumerate(names) if name) + 1, len(names))
+    _check_lengths(sheet, rows, _n_named(names), len(names))
     formats.limit(len(rows) * len(names), formats.MAX_CELLS, "cells")
 
     columns = _data_columns(sheet, rows, names, request.notes)
@@ -130,11 +131,12 @@ def _repeats_or_rules(sheet: Sheet, rows: np.ndarray, names: list[str]) -> np.nd
     return found
 
 
-def _lone_notes(sheet: Sheet, rows: np.ndarray, names: list[str], request: Request) -> np.ndarray:
-    """A row with one cell is a note, unless its gaps are marked and the cell suits its column."""
+def _notes(sheet: Sheet, rows: np.ndarray, names: list[str], request: Request) -> np.ndarray:
+    """Short remarks, and lone cells unless they suit their column and have marked gaps."""
     lone = sheet.filled[rows] == 1
     marked = lone & (sheet.lengths[rows] >= len(names))
-    notes = lone.copy()
+    remark = np.array(pc.match_substring_regex(sheet.first.take(rows), _REMARK))
+    notes = lone | (remark & (sheet.lengths[rows] < _n_named(names)))
     columns = np.unique(sheet.start[rows[marked]])
     if not len(columns):
         return notes
@@ -150,6 +152,11 @@ def _lone_notes(sheet: Sheet, rows: np.ndarray, names: list[str], request: Reque
             suits |= ~phrase[cells]  # such as the name of someone with no measurements
         notes[here] = ~suits
     return notes
+
+
+def _n_named(names: list[str]) -> int:
+    """The header's length, less any blanks at its end."""
+    return max(j for j, name in enumerate(names) if name) + 1
 
 
 def _has_row_names(sheet: Sheet, rows: np.ndarray, n_names: int) -> bool:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -104,7 +105,7 @@ class OutputFolder:
 
 
 def write_whole(files: Mapping[Path, bytes]) -> None:
-    """Replace these files, whoever wrote them. None is touched until all are safely on disk."""
+    """Replace these files, whoever wrote them. None is touched until all are written out."""
     drafts = {path: _draft_in(path.parent) for path in files}
     with ExitStack() as cleanup:
         for path, draft in drafts.items():
@@ -113,6 +114,8 @@ def write_whole(files: Mapping[Path, bytes]) -> None:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 cleanup.callback(draft.unlink, missing_ok=True)
                 draft.write_bytes(files[path])
+                with suppress(OSError):  # a file that the user made private stays so
+                    shutil.copymode(path, draft)
         for path, draft in drafts.items():
             with _naming(path):
                 draft.replace(path)

@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -23,6 +24,7 @@ from fslab.tables.words import fold
 BLANKS = " "  # as a separator, any run of spaces and tabs
 _SEPARATORS = [",", ";", "\t", "|"]
 _SAMPLE_LINES, _SAMPLE_WIDTH = 100, 2000
+_TITLE_LINES = 20
 _NOT_ASCII = bytes(range(128, 256))
 
 logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # we raise what it would log
@@ -34,7 +36,7 @@ def read_text(file: File, request: Request) -> Sheet:
         lines = stream.readlines(formats.CHUNK)
         filled = (line.replace("\0", "") for line in lines if line.strip())
         sample = list(islice(filled, _SAMPLE_LINES))
-        sep = _sniff(sample, request.target) if request.sep is None else request.sep
+        sep = _sniff(sample, request) if request.sep is None else request.sep
         sep = sep.replace(r"\t", "\t")
         if len(sep) != 1 or sep in '"\r\n':
             raise ValueError(f"The separator must be one character, and no quote, not {sep!r}.")
@@ -89,17 +91,26 @@ def _long_cells() -> Iterator[None]:
         csv.field_size_limit(usual)
 
 
-def _sniff(lines: list[str], target: str) -> str:
+def _sniff(lines: list[str], request: Request) -> str:
     lines = [line[:_SAMPLE_WIDTH].rstrip("\r\n") for line in lines]
     sample = "".join(f"{line}\n" for line in lines)
     present = [sep for sep in _SEPARATORS if sep in sample]
     if not present:
         return BLANKS
     sep = present[0] if len(present) == 1 else _likeliest(sample, present)
-    if any(fold(target) in map(fold, _cells(line, sep)) and sep in line for line in lines[:10]):
-        return sep
-    # Between blanks, commas may be decimal marks and tabs may be padding.
-    return BLANKS if _is_even(lines, BLANKS) and not _is_even(lines, sep) else sep
+    if request.header:
+        if _naming(lines, sep, request.target) is not None:
+            return sep
+        lines = lines[_naming(lines, BLANKS, request.target) or 0 :]
+    # Between blanks, commas may be decimal marks or in a title, and tabs may be padding.
+    aligned = sep == "\t" and all(re.search(r"\d  +\d", line) for line in lines)
+    return BLANKS if _is_even(lines, BLANKS) and (aligned or not _is_even(lines, sep)) else sep
+
+
+def _naming(lines: list[str], sep: str, target: str) -> int | None:
+    """The first line that has the target's name among several cells."""
+    rows = (list(map(fold, _cells(line, sep))) for line in lines[:_TITLE_LINES])
+    return next((i for i, row in enumerate(rows) if len(row) > 1 and fold(target) in row), None)
 
 
 def _likeliest(sample: str, separators: list[str]) -> str:

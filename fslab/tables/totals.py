@@ -1,9 +1,9 @@
 """Rows of units and totals, which must be told from data by their cells and not by a word alone."""
 
 import re
-import warnings
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -12,20 +12,21 @@ from fslab.tables.cells import GAP, NUMBER, Readings
 from fslab.tables.layout import Grid
 from fslab.tables.words import fold, listing
 
-Statistic = Callable[..., np.ndarray]
+Statistic = Callable[..., Any]
 _SUMS = r"((grand|sub)[- ]?)?(totals?|totaal|totale|sum|summe|somme|suma|gesamt)"
-_STATISTICS: dict[str, list[Statistic]] = {
-    _SUMS: [np.nansum, np.nanmean],
-    "mean|average|avg|mittelwert|moyenne": [np.nanmean],
-    "median": [np.nanmedian],
-    r"std|st\.? ?dev|sd": [np.nanstd, partial(np.nanstd, ddof=1)],
-    "min|minimum": [np.nanmin],
-    "max|maximum": [np.nanmax],
-    "count": [lambda values: np.isfinite(values).sum()],
+_STATISTICS: dict[str, Any] = {
+    _SUMS: [np.sum, np.mean],
+    "mean|average|avg|mittelwert|moyenne": [np.mean],
+    "median": [np.median],
+    r"std|st\.? ?dev|sd": [np.std, partial(np.std, ddof=1)],
+    "min|minimum": [np.min],
+    "max|maximum": [np.max],
+    "count": [np.size],
 }
 _TAIL = r"( ?[:(].*)?"
 _MOST_COLUMNS = 100  # that are added up to check a row
-_ROUNDING = 1e-3  # relative; sums of rounded cells drift
+_DRIFT = 1e-3  # relative error of a sum whose cells were rounded afterwards
+_TOWERING = 3  # times the largest other value
 
 
 def has_units(grid: Grid, readings: Readings, target: int) -> bool:
@@ -53,15 +54,17 @@ def find_totals(grid: Grid, readings: Readings, target: int, notes: list[str]) -
         spans = [np.arange(totals[-1] + 1 if totals else 0, i)]
         if i >= closing:
             spans.append(np.setdiff1d(np.arange(i), totals))
-        adds_up = any(
-            _agrees(readings.values[i, checked], readings.values[np.ix_(span, checked)], statistic)
-            for span in spans
-            for statistic in statistics
+        row = readings.values[i, checked]
+        above = [readings.values[np.ix_(span, checked)] for span in spans]
+        adds_up = any(_agrees(row, values, statistics) for values in above)
+        unlabelled = readings[i].are(GAP)[target]
+        cannot_be_data = i >= closing and (
+            (word_at < len(numeric) and numeric[word_at])
+            or (np.sum in statistics and (unlabelled or _dwarfs(row, above[-1])))
         )
-        cannot_be_data = i >= closing and word_at < len(numeric) and numeric[word_at]
         if cannot_be_data or (adds_up and not _is_plausible(grid, readings, i, target, named)):
             totals.append(i)
-        elif i == len(grid.rows) - 1 and not readings[i].are(GAP)[target]:
+        elif i == len(grid.rows) - 1 and not unlabelled:
             word = listing([grid.sheet.first[grid.rows[i]].as_py()])
             notes.append(f"Kept {grid.place(i)} ({word}) as data: it is no summary of the others.")
     last = len(grid.rows) - 1
@@ -87,26 +90,34 @@ def _named_rows(grid: Grid) -> dict[int, list[Statistic]]:
     }
 
 
-def _agrees(row: np.ndarray, above: np.ndarray, statistic: Statistic) -> bool:
-    """Whether most of the row's numbers are that statistic of their column, as far as shown."""
-    shown = np.flatnonzero(~np.isnan(row))
-    if len(above) < 2 or not len(shown):
-        return False
-    with warnings.catch_warnings(action="ignore"):  # a column may have nothing but gaps
-        exact = np.array([statistic(above[:, j]) for j in shown])
-    decimals = [len(np.format_float_positional(value).partition(".")[2]) for value in row[shown]]
-    # Rounding must be small beside the column's spread, or any grade would pass for the mean.
-    spread = np.fmax.reduce(above[:, shown]) - np.fmin.reduce(above[:, shown])
-    slack = np.fmin(0.5 * 0.1 ** np.array(decimals), spread / 50)
-    close = np.abs(row[shown] - exact) <= np.fmax(slack, _ROUNDING * np.abs(exact))
-    return bool(close.mean() > 0.5)
+def _agrees(row: np.ndarray, above: np.ndarray, statistics: list[Statistic]) -> bool:
+    """Whether most of the row's numbers are one of those statistics, as far as they are shown."""
+    votes = []
+    for shown, column in zip(row, above.T, strict=True):
+        column = column[~np.isnan(column)]
+        if np.isnan(shown) or len(column) < 2 or (column == shown).all():
+            continue
+        # Rounding must be small beside the column's spread, or any grade would pass for the mean.
+        decimals = len(np.format_float_positional(shown).partition(".")[2])
+        rounding = min(0.5 * 0.1**decimals, np.ptp(column) / 50)
+        exact = np.array([statistic(column) for statistic in statistics])
+        slack = rounding + _DRIFT * (np.abs(exact - column.mean()) + column.std())
+        votes.append((np.abs(shown - exact) <= slack).any())
+    return 2 * sum(votes) > len(votes)
+
+
+def _dwarfs(row: np.ndarray, above: np.ndarray) -> bool:
+    """A total no longer adds up once rows have been deleted, but it still towers over them."""
+    largest = np.fmax.reduce(np.abs(above), initial=0)
+    towering = (np.abs(row) > _TOWERING * largest).sum()
+    return bool(len(above) > _TOWERING and 2 * towering > np.isfinite(row).sum())
 
 
 def _is_plausible(
     grid: Grid, readings: Readings, i: int, target: int, named: dict[int, list[Statistic]]
 ) -> bool:
     """Whether a row that adds up may be data still: Max can have top marks in everything."""
-    if np.nansum in named[i] or i - 1 in named or i + 1 in named:
+    if np.sum in named[i] or i - 1 in named or i + 1 in named:
         return False
     numbers = readings.values[:, np.flatnonzero(readings[i].are(NUMBER))[:_MOST_COLUMNS]]
     grades = all(len(np.unique(column)) <= min(10, len(column) / 2) for column in numbers.T)
@@ -123,7 +134,7 @@ def _are_sums(values: np.ndarray, data: np.ndarray, columns: np.ndarray) -> bool
         last, others = values[-1, j], values[data, j][:-1]
         others = others[~np.isnan(others)]
         if len(others) > 2:
-            if not np.isclose(last, others.sum(), rtol=_ROUNDING, atol=0):
+            if not np.isclose(last, others.sum(), rtol=_DRIFT, atol=0):
                 return False
             n_beyond += abs(last) > np.abs(others).max()
     return n_beyond > 1

@@ -79,6 +79,8 @@ def _recast(name: str, column: pd.Series, request: Request, in_memory: bool) -> 
     kind = types.infer_dtype(column)
     if kind in ("integer", "decimal"):
         return _exact(column)
+    if column.dtype == object and column.isna().all():
+        return pd.Series(np.nan, column.index)
     if kind == "boolean" and column.hasnans:
         return column.astype("category")
     if kind == "bytes":
@@ -112,7 +114,7 @@ def _without(column: pd.Series, missing: list[str]) -> pd.Series:
 
 def _exact(column: pd.Series) -> pd.Series:
     """Whole numbers that are mostly too long for floats are identifiers, and become categories."""
-    floats = column.astype(float)
+    floats = pd.Series(column.to_numpy(float, na_value=np.nan), column.index)
     if 2 * (floats.abs() >= LONG).sum() > floats.count():
         if column.dtype == object:  # with gaps, or beyond 64 bits
             column = column.map(str, na_action="ignore")

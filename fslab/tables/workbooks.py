@@ -53,8 +53,8 @@ class Worksheet:
 
         rows, columns = np.broadcast_arrays(rows, columns)
         with calamine.load_workbook(io.BytesIO(self.content)) as source:
-            values = _values(source, self.name, self.suffix)
-        originals = self._originals(set(zip(rows.flat, columns.flat, strict=True)))
+            values = _values(source, self.name, self.suffix, errors=True)
+        styles = self._number_formats(set(zip(rows.flat, columns.flat, strict=True)))
         book = Workbook(write_only=True)
         page = book.create_sheet("selected")
         for number, name in enumerate(header, 1):
@@ -62,13 +62,13 @@ class Worksheet:
             page.column_dimensions[get_column_letter(number)].width = width
         page.append([_cell(page, name, None) for name in header])
         for places in map(zip, rows.tolist(), columns.tolist()):
-            page.append([_cell(page, values[i][j], originals.get((i, j))) for i, j in places])
+            page.append([_cell(page, values[i][j], styles.get((i, j))) for i, j in places])
         buffer = io.BytesIO()
         book.save(buffer)
         return buffer.getvalue()
 
-    def _originals(self, places: set[tuple[int, int]]) -> dict[tuple[int, int], Any]:
-        """openpyxl's cells. They have the formats and errors that the quicker reader omits."""
+    def _number_formats(self, places: set[tuple[int, int]]) -> dict[tuple[int, int], str]:
+        """By openpyxl, since the quicker reader omits them."""
         from openpyxl import load_workbook
 
         if self.suffix not in (".xlsx", ".xlsm"):
@@ -79,7 +79,7 @@ class Worksheet:
                 height, width = self.types.shape
                 rows = book[self.name].iter_rows(max_row=height, max_col=width)
                 return {
-                    (i, j): cell
+                    (i, j): cell.number_format
                     for i, row in enumerate(rows)
                     for j, cell in enumerate(row)
                     if (i, j) in places and cell.value is not None
@@ -138,30 +138,34 @@ def _open(file: File, content: bytes) -> Iterator[calamine.CalamineWorkbook]:
             yield book
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(
-            f"Cannot read {file.name} as a workbook ({error}). It may have a password, be damaged, "
-            "or be text or a web page under another name. Open it, and save it as .xlsx."
+            f"Cannot read {file.name} as a workbook ({error}). It may have a password, be damaged "
+            "or too large, or be text under another name. Save its table as a new .xlsx file."
         ) from None
 
 
-def _values(book: calamine.CalamineWorkbook, name: str, suffix: str) -> list[list[Any]]:
+def _values(
+    book: calamine.CalamineWorkbook, name: str, suffix: str, errors: bool = False
+) -> list[list[Any]]:
+    """Without `errors`, a cell such as #DIV/0! is blank."""
     merges = suffix != ".ods"  # the library cannot list those of ODS
     page = book.get_sheet_by_name(name, load_merged_cells=merges)
     formats.limit((page.total_height + 1) * (page.total_width + 1), formats.MAX_CELLS, "cells")
-    rows = page.to_python(skip_empty_area=False)
+    rows: Any = page.to_python(skip_empty_area=False, preserve_errors=errors)
     for (top, left), (bottom, _) in (page.merged_cell_ranges or []) if merges else []:
         for row in rows[top + 1 : bottom + 1]:  # a merged cell holds for every row that it spans
             row[left : left + 1] = rows[top][left : left + 1]
     return rows
 
 
-def _cell(page: Any, value: Any, original: Any) -> Any:
+def _cell(page: Any, value: Any, number_format: str | None) -> Any:
     from openpyxl.cell import WriteOnlyCell
 
-    if original is not None and original.data_type == "e":
-        return WriteOnlyCell(page, original.value)
     if value == "":
         return None
-    if isinstance(value, str):
+    if isinstance(value, calamine.CellError):
+        cell = WriteOnlyCell(page, value.value)
+        cell.data_type = "e"
+    elif isinstance(value, str):
         cell = WriteOnlyCell(page, _ESCAPED.sub(lambda match: f"_x{ord(match[0]):04X}_", value))
         cell.data_type = "s"  # or a leading = makes a formula
     elif isinstance(value, float):
@@ -169,6 +173,6 @@ def _cell(page: Any, value: Any, original: Any) -> Any:
         cell.data_type = "n"  # given a float, openpyxl would round it to 16 digits
     else:
         cell = WriteOnlyCell(page, value)
-    if original is not None:
-        cell.number_format = original.number_format
+    if number_format:
+        cell.number_format = number_format
     return cell
