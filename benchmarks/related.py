@@ -1,7 +1,7 @@
 """How often screening misses related rows, and how often it loses a real predictor.
 
     python benchmarks/related.py generated [TABLES_OF_EACH_KIND [FIRST_SEED]]
-    python benchmarks/related.py first | second
+    python benchmarks/related.py first | second | third
 
 Related rows are "caught" if the folds keep them apart, and shown "both ways" if a second score's
 folds do. Otherwise a forest is scored on fslab's folds and on the true ones, by the share of the

@@ -17,10 +17,10 @@ from fslab import __version__
 if TYPE_CHECKING:
     from fslab.evaluation.selection import Selection
 
-_READING = ("sheet", "sep", "encoding", "decimal", "header", "transpose", "missing", "drop", "text")
+_READING = ("sheet", "sep", "encoding", "decimal", "header", "transpose", "missing", "text")
 _SELECTING = (
     *("model", "groups", "time", "weights", "task", "scoring", "folds"),
-    *("search", "max_features", "keep", "max_time", "jobs", "seed"),
+    *("search", "max_features", "keep", "drop", "max_time", "jobs", "seed"),
 )
 _KEYWORDS = "|".join((*_READING, *_SELECTING, "target", "out", "full", "scheduler"))
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
@@ -153,13 +153,11 @@ def _reproduce(args: argparse.Namespace) -> None:
 
 
 def _select(args: argparse.Namespace) -> None:
-    from fslab.tables import load_table
-
-    options = vars(args)
-    table = load_table(args.file, args.target, **{name: options[name] for name in _READING})
-
+    from fslab.evaluation.questions import read
     from fslab.evaluation.selection import output_paths, select
 
+    options = vars(args)
+    table = read(args.file, args.target, args.drop, {name: options[name] for name in _READING})
     usual = output_paths(table, args.out)
     with warnings.catch_warnings(record=True) as caught:
         selection = select(table, **{name: options[name] for name in _SELECTING})

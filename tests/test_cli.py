@@ -29,6 +29,7 @@ def test_json_is_alone_on_standard_output(capsys):
     assert result["selected"] == ["dose\x1b[2J"]
     assert (result["n_rows"], result["n_features"], result["metric"]) == (60, 2, "accuracy")
     assert result["heldout_score"] > 0.85 > result["dummy_score"]
+    assert result["settings"]["drop"] == ["other"]
     assert result["set_aside"] == {"id": "identifier"}
     assert sorted(Path("a/b").glob("mine*")) == sorted(map(Path, result["files"].values()))
 

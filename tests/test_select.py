@@ -229,3 +229,12 @@ def test_two_columns_that_decide_the_class_are_pointed_out():
 def test_bad_weights_are_refused(weights):
     with pytest.raises(ValueError, match="numbers from 0 up"):
         fslab.select(NOISE.assign(w=weights), "c", weights="w")
+
+
+def test_a_dropped_column_still_shows_related_rows(tmp_path):
+    frame = (NOISE.iloc[SUBJECT].reset_index(drop=True) + NOISE / 3).assign(id=SUBJECT, y=LABELS)
+    assert fslab.select(frame, "y", drop="id", **QUICK).to_dict()["groups"] == "id"
+    frame.assign(lab=["<5", *NOISE.a[1:]]).to_csv(tmp_path / "mine.csv", index=False)
+    assert "lab" not in fslab.select(tmp_path / "mine.csv", "y", drop="lab", **QUICK).frequency
+    with pytest.raises(ValueError, match="cannot be dropped"):
+        fslab.select(frame, "y", drop="y")

@@ -172,10 +172,11 @@ class Findings:
             found.append(f"Too few rows to appear in every fold: class {listing(rare.index)}.")
         ours, everything, dummy = (row for _, row in self.scores.iterrows())
         error = ours["sd"] / len(self.folds) ** 0.5
-        if ours["score"] - error <= dummy["score"]:
+        leads = pd.Series([fold.score - fold.dummy_score for fold in self.folds])
+        if leads.mean() <= 2 * leads.sem():
             found.append(f"The selected columns do not clearly beat the baseline ({dummy.name}).")
         elif self.metric == "r2" and ours["score"] <= 0:
-            found.append("The selected columns predict worse than each test fold's own mean.")
+            found.append("The selected columns show no signal: R² is below 0.")
         elif ours["score"] + 2 * error < everything["score"]:
             found.append("All columns together predict better than the selected ones.")
         return list(map(self.wording, found))

@@ -1,6 +1,8 @@
 """Turn what the user asked of `select` into a problem and its folds, or into a clear error."""
 
 import math
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -23,11 +25,15 @@ _NEED_A_POSITIVE = ("f1", "precision", "recall", "jaccard", "average_precision")
 _NEED_EVERY_CLASS = ("roc_auc", "neg_log", "neg_brier", "average_prec", "d2_log", "d2_brier")
 
 
-def read(source: Any, target: str | None, reading: dict[str, Any]) -> Table:
+def read(source: Any, target: str | None, drop: Sequence[str], reading: dict[str, Any]) -> Table:
+    """The table, with the columns to `drop` if they can be read: they may show related rows."""
     if not isinstance(source, Table):
         if target is None:
             raise ValueError("Name the column to predict (target=...).")
-        return load_table(source, target, **reading)
+        if drop:
+            with suppress(ValueError):
+                return load_table(source, target, **reading)
+        return load_table(source, target, drop=drop, **reading)
     if reading or target not in (None, source.y.name):
         raise ValueError("The table has been read already, with its target and reading options.")
     return source
@@ -53,13 +59,15 @@ def screened_problem(
     classify = _is_classification(y, settings["task"], settings["scoring"], remarks)
     if classify:
         y = _labels(y, settings["scoring"], settings["folds"], remarks)
-    found = screen(X, y, classify, settings["groups"], settings["time"], settings["keep"])
+    found = screen(
+        X, y, classify, **{key: settings[key] for key in ("groups", "time", "keep", "drop")}
+    )
     if any(len(np.unique(groups)) < MIN_GROUPS for groups in found.holdout.groups):
         raise ValueError(
             f"A held-out score needs {MIN_GROUPS} groups or more. See groups=... and groups=False."
         )
     # By name, so that the order of the file's columns cannot decide a tie.
-    names = sorted(X.columns.difference(list(found.set_aside)), key=as_words)
+    names = sorted(X.columns.difference([*found.set_aside, *settings["drop"]]), key=as_words)
     order = found.order
     problem = make_problem(
         X[names].iloc[order].reset_index(drop=True),

@@ -18,7 +18,7 @@ from fslab.scoring.models import check_family
 from fslab.selectors.wrapper import WrapperSelector
 from fslab.tables.output import OutputFolder
 from fslab.tables.table import Table, as_list
-from fslab.tables.words import counted
+from fslab.tables.words import counted, find_column
 
 CUT_SHORT = "The search was cut short"
 
@@ -64,6 +64,7 @@ def select(
     search: str = "auto",
     max_features: int | None = None,
     keep: str | Sequence[str] = (),
+    drop: str | Sequence[str] = (),
     folds: int = 5,
     max_time: float | None = None,
     jobs: int | None = None,
@@ -86,14 +87,15 @@ def select(
     task : "classification" or "regression"; by default as the target suggests.
     scoring : the name of a scikit-learn metric, to search by and to report.
     search, max_features, keep : as for `WrapperSelector`.
+    drop : columns that are never selected. They still count as evidence of related rows.
     folds : the number of outer folds.
     max_time : seconds for all the searches together, not counting compilation.
     jobs : how many searches run at once. The result does not depend on it.
     seed : for the folds and the searches.
     verbose : show a progress bar on standard error once the work has taken a few seconds.
-    **reading : `drop`, `missing`, `text` and the other options of `read_table`.
+    **reading : `missing`, `text` and the other options of `read_table`.
     """
-    table = questions.read(table, target, reading)
+    table = questions.read(table, target, as_list(drop), reading)
     if model is not None:
         check_family(model)
     if not isinstance(groups, bool):
@@ -103,11 +105,14 @@ def select(
         time = True if time is None else questions.column(time, table)
     weights = None if weights is None else questions.column(weights, table)
     keep = [questions.column(name, table) for name in as_list(keep)]
+    drop = [find_column(name, table.columns) for name in as_list(drop)]
+    if needed := [name for name in drop if name in (table.y.name, *keep)]:
+        raise ValueError(f"{needed[0]!r} is the target or is kept, so it cannot be dropped.")
     if weights in [*keep, time, *([] if isinstance(groups, bool) else groups)]:
         raise ValueError(f"{weights!r} holds the weights, so it has no other use.")
     settings = {"search": search, "folds": folds, "seed": seed, "model": model, "groups": groups}
     settings |= {"time": time, "weights": weights, "task": task, "scoring": scoring}
-    settings |= {"max_features": max_features, "keep": keep, "max_time": max_time}
+    settings |= {"max_features": max_features, "keep": keep, "drop": drop, "max_time": max_time}
 
     remarks: list[str] = []
     problem, screening = questions.screened_problem(table, settings, remarks)

@@ -30,6 +30,7 @@ class Evidence(NamedTuple):
     traits: int = 0  # other columns that never vary within a label
     occasions: int = 0  # the values of a column, such as a visit, that no label has twice
     balanced: bool = False  # every label has about as many rows
+    uneven: float = 0  # the labels' sizes: their spread beyond chance, over their mean
 
 
 class Witnesses:
@@ -76,6 +77,10 @@ def gather(
     alike = correlation(targets, within)
     residuals = _residuals(targets, points, labels if ordered else None)
     residual = correlation(residuals, within)
+    smooth = _smoothness(targets, labels, alike) if ordered and alike else 0
+    gain = residual and residual * float((residuals**2).sum() / (targets**2).sum())
+    if smooth and residual > 0.5 and gain > 0.05:  # numbered by arm, but each with its own level
+        smooth = min(smooth, _smoothness(residuals, labels, residual))
     fingerprint, collapse = _neighbours(
         points, targets, labels, ordered, [groups[rows] for groups in held]
     )
@@ -85,13 +90,14 @@ def gather(
         size=float(sizes.mean()),
         alike=alike,
         residual=residual,
-        gain=residual and residual * float((residuals**2).sum() / (targets**2).sum()),
-        smooth=_smoothness(targets, labels, alike) if ordered and alike else 0,
+        gain=gain,
+        smooth=smooth,
         fingerprint=fingerprint,
         collapse=collapse,
         traits=sum(map(_is_a_trait, codes[np.ix_(others & fixed, between[1])])),
         occasions=int(min(n_values[_make_a_key(codes[others & ~fixed], labels)], default=0)),
         balanced=bool(sizes.var() < 0.25 * (sizes.mean() - 1)),  # by chance they are about equal
+        uneven=float(max(sizes.var() - sizes.mean(), 0) ** 0.5 / sizes.mean()),
     )
 
 

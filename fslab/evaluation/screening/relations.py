@@ -14,6 +14,7 @@ from fslab.evaluation.screening.candidates import (
     is_calendar,
     periods,
 )
+from fslab.evaluation.screening.coded import Coded
 from fslab.evaluation.screening.evidence import Evidence, Witnesses, gather
 
 CLEAR = 3.0  # points: no one sign reaches this, and neither does a name
@@ -39,6 +40,10 @@ class Relation(NamedTuple):
         return self.points >= CLEAR
 
     @property
+    def priority(self) -> tuple:
+        return self.clear, self.stake > 0, self.candidate.code, self.points
+
+    @property
     def worry(self) -> float:
         return self.stake * max(self.points, 1)
 
@@ -48,7 +53,7 @@ def weigh_grouping(
 ) -> Relation | None:
     """How much the labels look like subjects, or None if they surely do no harm."""
     found = gather(witnesses, candidate.labels, candidate.column, candidate.ordered, held)
-    if found.n_levels < 3:
+    if found.n_levels < 3 or swallows_classes(witnesses.table, candidate.labels):
         return None
     name = NAME_POINTS[candidate.hint]
     points = name + _points(found) - 1.5 * (not candidate.code and not found.balanced)
@@ -60,7 +65,9 @@ def weigh_grouping(
         return relation
 
     # Only the values themselves tell the target: a diagnosis would do that, and so would a ward.
-    arbitrary = found.smooth < 0.35 and (found.gain >= COLLAPSE or found.alike >= 3 * ALIKE)
+    arbitrary = found.smooth < 0.35 and (
+        found.gain >= COLLAPSE or (found.alike >= 3 * ALIKE and found.size >= 3)
+    )
     recognised = (
         found.fingerprint >= max(0.25, 0.75 * found.smooth)
         or found.collapse >= 0.1 + 0.2 * found.smooth
@@ -86,11 +93,16 @@ def source_of(
     return best
 
 
-def nests(inner: np.ndarray, outer: np.ndarray) -> bool:
-    """Whether each inner label lies within one outer label."""
+def swallows_classes(table: Coded, labels: np.ndarray) -> bool:
+    """Whether most classes lie within one label, and so would be held out whole with it."""
+    return table.classify and nests(table.target, labels, share=0.8)
+
+
+def nests(inner: np.ndarray, outer: np.ndarray, share: float = 0.98) -> bool:
+    """Whether each inner label lies within one outer label, for this share of the rows."""
     found = np.empty(inner.max() + 2, outer.dtype)
     found[inner] = outer
-    return bool((found[inner] == outer).mean() > 0.98)
+    return bool((found[inner] == outer).mean() > share)
 
 
 def _points(found: Evidence) -> float:
@@ -101,6 +113,7 @@ def _points(found: Evidence) -> float:
         design = 1.5 * found.balanced
     # A category has many rows to learn from, while a subject has a few, with one outcome.
     design += 0.6 * (found.alike > 0.9 and found.size <= 5)
+    design -= min(found.uneven, 1)  # and some categories are far commoner than others
     many = float(np.clip(0.6 * np.log2(found.n_levels / MANY_GROUPS), -1, 1.5))
     return design + many + 2.4 * found.fingerprint + 0.6 * min(found.traits, 4) - 1.5 * found.smooth
 

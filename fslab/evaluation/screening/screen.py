@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from fslab.evaluation.screening.relations import (
     era,
     nests,
     source_of,
+    swallows_classes,
     weigh_grouping,
     weigh_time,
     why,
@@ -75,14 +76,16 @@ def screen(
     groups: Sequence[str] | bool = True,
     time: str | bool = True,
     keep: Collection[str] = (),
+    drop: Collection[str] = (),
 ) -> Screening:
     """`groups` and `time` name columns, or are True to ask the data, or False for neither.
 
-    Columns in `keep` are predictors: they are neither set aside nor suspected.
+    Columns in `keep` are predictors: they are neither set aside nor suspected. Those in `drop`
+    are no predictors, but can still show which rows are related.
     """
     X = X.sort_index(axis=1)  # so that the order of the columns cannot decide a tie
     table = encode(X, y, classify, time if isinstance(time, str) else None)
-    screener = _Screener(table, keep)
+    screener = _Screener(table, keep, drop)
     if not isinstance(groups, bool):
         for name in groups:
             screener.group_as_told(X.columns.get_loc(name))
@@ -99,9 +102,10 @@ def screen(
 class _Screener:
     """Fills in a `Screening`. Until `finish`, its rows are in the coded table's order."""
 
-    def __init__(self, table: Coded, keep: Collection[str]) -> None:
+    def __init__(self, table: Coded, keep: Collection[str], drop: Collection[str]) -> None:
         self.table = table
         self.kept = table.frame.columns.isin(list(keep))
+        self.dropped = table.frame.columns.isin(list(drop))
         self.found = Screening(table.order)
         self.suspects: list[Candidate] = []
         self.timelines: list[int] = []
@@ -113,10 +117,11 @@ class _Screener:
         self.witnesses = Witnesses(table, self.features())
 
     def features(self) -> np.ndarray:
-        return np.flatnonzero(~self.table.frame.columns.isin(list(self.found.set_aside)))
+        aside = self.table.frame.columns.isin(list(self.found.set_aside))
+        return np.flatnonzero(~aside & ~self.dropped)
 
     def set_aside(self, column: int, reason: str) -> None:
-        if not self.kept[column]:
+        if not (self.kept[column] or self.dropped[column]):
             self.found.set_aside[self.table.name(column)] = reason
 
     def group_as_told(self, column: int) -> None:
@@ -139,9 +144,7 @@ class _Screener:
             relations = self._weigh_suspects(self.found.holdout.groups)
             if not any(relation.clear for relation in relations):
                 return
-            best = max(
-                relations, key=lambda found: (found.clear, found.candidate.code, found.points)
-            )
+            best = max(relations, key=lambda found: found.priority)
             best = source_of(self.witnesses, best, relations, self.found.holdout.groups)
             self._group_by(
                 _as_code(self.table, best),
@@ -162,7 +165,7 @@ class _Screener:
                 break
         if (clumps := copies.near_rows(self.witnesses)) is not None:
             evidence = gather(self.witnesses, clumps, GAP, False, self.found.holdout.groups)
-            if evidence.collapse and _classes_span_groups(table, clumps):
+            if evidence.collapse and not swallows_classes(table, clumps):
                 self._keep_together(clumps, "row", " that nearly repeat another")
 
     def order_as_told(self, column: int) -> None:
@@ -208,7 +211,10 @@ class _Screener:
         features = self.features()
         if not len(features):
             reasons = "; ".join(f"{k!r}: {v}" for k, v in list(found.set_aside.items())[:5])
-            raise ValueError(f"No column is left to choose from ({reasons}). Use one (keep=...).")
+            raise ValueError(
+                f"No column is left to choose from ({reasons or 'all dropped'}). "
+                "Use one (keep=...)."
+            )
         found.leaks = find_leaks(table, features, y, found.holdout.times)
         found.holdout = found.holdout.take(np.argsort(table.order))
         return found
@@ -217,8 +223,16 @@ class _Screener:
         question = [len(self.suspects), *(hash(groups.tobytes()) for groups in held)]
         if question != self._last_weighed[0]:
             weighed = (weigh_grouping(self.witnesses, suspect, held) for suspect in self.suspects)
-            self._last_weighed = question, list(filter(None, weighed))
+            self._last_weighed = question, list(filter(self._can_flatter, weighed))
         return self._last_weighed[1]
+
+    def _can_flatter(self, relation: Relation | None) -> TypeGuard[Relation]:
+        """A model can tell a dropped column's values only by the other columns."""
+        if relation is None or not self.dropped[relation.candidate.column]:
+            return relation is not None
+        return (
+            relation.clear or relation.evidence.fingerprint >= 0.5 or relation.evidence.traits > 1
+        )
 
     def _group_by(self, candidate: Candidate, advice: str) -> None:
         found, name = self.found, self.table.name(candidate.column)
@@ -294,8 +308,3 @@ def _as_code(table: Coded, relation: Relation) -> Candidate:
     if candidate.code or found.smooth or not found.alike or relation.points < 3:
         return candidate
     return candidate._replace(code=bool((table.levels(candidate.column) % 1 == 0).all()))
-
-
-def _classes_span_groups(table: Coded, labels: np.ndarray) -> bool:
-    """Clumps that are the classes themselves must not be held out whole."""
-    return not table.classify or len(np.unique(labels)) >= 3 * (table.target.max() + 1)
