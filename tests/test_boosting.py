@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_predict
 
-from fslab.filters.boosting import trees_path
+from fslab.filters.boosting import gain_order, trees_path
 from fslab.filters.paths import Sample, prefix_sizes
 from fslab.scoring.backend import carry_on
 from fslab.scoring.trees.family import steps
@@ -105,3 +105,11 @@ def test_the_order_does_not_depend_on_the_folds():
 def test_ten_rows_with_constant_and_empty_columns():
     X = np.column_stack([np.ones(10), np.full(10, np.nan), np.arange(10.0)])
     assert chosen(*trace(X, 1 * (X[:, 2] > 4), 2)) == {2}
+
+
+@pytest.mark.parametrize("width", [8, 1000])
+def test_gain_order(width):
+    X, e = noise(300, width)
+    order = gain_order(X, np.digitize(2 * X[:, 5] - X[:, 2] + 0.3 * e, [-1, 1]))
+    assert order[:2].tolist() == [5, 2]
+    assert sorted(order) == list(range(width))

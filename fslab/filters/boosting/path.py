@@ -34,7 +34,7 @@ def trees_path(sample: Sample, checkpoint: Checkpoint) -> Path:
     row_sets = [np.arange(n_rows), *(train for train, _ in sample.splits)]
     screened = screened_units(sample, row_sets, checkpoint)
     overall, *orders = (
-        ForwardOrder(sample, rows, np.sort(pool), checkpoint)
+        ForwardOrder(sample, rows, pool, checkpoint)
         for rows, (pool, _) in zip(row_sets, screened, strict=True)
     )
     validation = _Validation(sample, orders, max_bins, checkpoint)
