@@ -113,3 +113,12 @@ def test_gain_order(width):
     order = gain_order(X, np.digitize(2 * X[:, 5] - X[:, 2] + 0.3 * e, [-1, 1]))
     assert order[:2].tolist() == [5, 2]
     assert sorted(order) == list(range(width))
+
+
+@pytest.mark.parametrize("share", [0.05, 0.4, 0.6, 0.95])
+@pytest.mark.parametrize("other", [1, np.nan])
+def test_the_screen_sees_a_flag_however_common(share, other):
+    X, e = noise(300, 400)
+    flag = np.arange(300) < share * 300
+    X[:, 399] = np.where(flag, other, 0)
+    assert gain_order(X, 1 * (flag ^ (e > 2.5)))[0] == 399

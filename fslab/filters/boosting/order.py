@@ -72,7 +72,8 @@ class ForwardOrder:
 
     def _lay_out(self, units: np.ndarray) -> None:
         columns = columns_of(self._units, units)
-        self._layout, self._layout_units = self._fold.layout(columns), self._units[columns]
+        self._layout = self._fold.layout(columns, self._checkpoint)
+        self._layout_units = self._units[columns]
 
     def _gains(self, kind: tuple[float, int], after: Booster | None) -> np.ndarray:
         gains = self._fit(self._layout, kind, after).gains

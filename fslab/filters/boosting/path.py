@@ -6,7 +6,7 @@ import numpy as np
 
 from fslab.filters.boosting.order import ForwardOrder, columns_of, family_rules
 from fslab.filters.boosting.screen import screened_units
-from fslab.filters.paths import TOLERANCE, Path, Sample
+from fslab.filters.paths import TOLERANCE, Path, Sample, shortest_good_enough
 from fslab.scoring.backend import Checkpoint
 from fslab.scoring.trees.booster import Booster, Fold
 from fslab.scoring.trees.family import DEFAULTS
@@ -55,12 +55,13 @@ def trees_path(sample: Sample, checkpoint: Checkpoint) -> Path:
     fits[longest] = widest
     overall.first(longest)
 
-    best = min(fits.values(), key=lambda fit: fit.error)
+    errors = np.array([fit.error for fit in fits.values()])
+    enough = list(fits.values())[shortest_good_enough(errors, validation.blind_error)]
     return Path(
         order=np.concatenate([overall.completed(), screened[0][1]]),
         sizes=np.array(list(fits)),
         answers=np.array([fit.answers for fit in fits.values()]),
-        settings=_settings(rules, best.n_rounds, max_bins),
+        settings=_settings(rules, enough.n_rounds, max_bins),
     )
 
 
@@ -106,12 +107,13 @@ class _Validation:
         self._truth = sample.targets[None, tests]
         if sample.n_classes:
             self._truth = self._truth == np.arange(sample.n_classes)[:, None]
+        self.blind_error = self._error(np.average(self._truth, 1, self._weights, keepdims=True))
 
     def fit(self, size: int, rules: Rules) -> _Fit:
-        boosters = [
-            Booster(fold.layout(columns_of(self._units, order.first(size))), fold.goal, rules)
-            for fold, order in zip(self._folds, self._orders, strict=True)
-        ]
+        boosters = []
+        for fold, order in zip(self._folds, self._orders, strict=True):
+            layout = fold.layout(columns_of(self._units, order.first(size)), self._checkpoint)
+            boosters.append(Booster(layout, fold.goal, rules))
         fits, done = [], 0
         for n_rounds in STAGES:
             parts = [
@@ -119,8 +121,11 @@ class _Validation:
                 for fold, booster in zip(self._folds, boosters, strict=True)
             ]
             answers, done = np.hstack(parts), n_rounds
-            errors = ((answers - self._truth) ** 2).sum(axis=0)
-            fits.append(_Fit(float(np.average(errors, weights=self._weights)), answers, n_rounds))
+            fits.append(_Fit(self._error(answers), answers, n_rounds))
             if len(fits) > 2 and fits[-1].error > fits[-2].error * (1 - TOLERANCE / 10):
                 break
         return min(fits, key=lambda fit: fit.error)
+
+    def _error(self, answers: np.ndarray) -> float:
+        """The Brier score, or the mean squared error."""
+        return float(np.average(((answers - self._truth) ** 2).sum(axis=0), weights=self._weights))

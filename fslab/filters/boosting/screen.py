@@ -48,7 +48,7 @@ def _sides(columns: np.ndarray) -> list[np.ndarray]:
     ordered = np.sort(columns[:, :: 1 + columns.shape[1] // _MAX_ROWS], axis=1)
     n_known = (~np.isnan(ordered)).sum(axis=1, keepdims=True)
     low, middle, high = (np.take_along_axis(ordered, n_known * k // 4, 1) for k in (1, 2, 3))
-    sides = [columns < low, columns > middle, columns > high]
+    sides = [columns < low, columns < middle, columns > middle, columns > high]
     return [*sides, gaps] if gaps.any() else sides
 
 

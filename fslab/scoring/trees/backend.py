@@ -108,7 +108,7 @@ class TreesKernel(Backend):
         for mask, answer in zip(masks, answers, strict=True):
             columns = np.flatnonzero(mask).tolist()
             for fold, start in zip(self._folds, starts, strict=False):
-                layout = fold.layout(columns)
+                layout = fold.layout(columns, checkpoint)
                 n_bytes = 8 * histogram_size(layout) * most_leaves(self._rules, fold.n_train)
                 if n_bytes > _MAX_HISTOGRAM_BYTES or not self._can_vouch_for(fold):
                     answer[0, 0] = HAND_OVER

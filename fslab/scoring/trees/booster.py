@@ -1,6 +1,5 @@
 """Gradient boosting on one fold, step for step as HistGradientBoosting does it."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -75,16 +74,18 @@ class Fold:
             outputs = 1.0 * (outputs if len(outputs) > 2 else ~outputs[:1])
         self.goal = make_goal(outputs, weights, n_classes > 0)
 
-    def layout(self, columns: Iterable[int]) -> Layout:
-        return lay_out([self._binned_column(column) for column in columns], self.n_train)
+    def layout(self, columns: list[int], checkpoint: Checkpoint = carry_on) -> Layout:
+        for column in columns:
+            if column not in self._binned:
+                checkpoint()
+                self._binned[column] = self._bin(column)
+        return lay_out([self._binned[column] for column in columns], self.n_train)
 
-    def _binned_column(self, column: int) -> BinnedColumn:
-        if column not in self._binned:
-            values = self._columns[column, self._rows]
-            if self._fill is not None:
-                values[np.isnan(values)] = self._fill[column]
-            self._binned[column] = bin_column(values, self.n_train, self._weights, self._max_bins)
-        return self._binned[column]
+    def _bin(self, column: int) -> BinnedColumn:
+        values = self._columns[column][self._rows]
+        if self._fill is not None:
+            values[np.isnan(values)] = self._fill[column]
+        return bin_column(values, self.n_train, self._weights, self._max_bins)
 
     def answers(self, scores: np.ndarray) -> np.ndarray:
         """For a booster's (outputs, rows) `scores`, the predictions or each class's probability."""
