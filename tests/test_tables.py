@@ -170,6 +170,15 @@ def test_options_settle_what_was_refused(load):
     assert list(load(russian, encoding="cp1251").y) == ["да", "нет"]
 
 
+def test_a_table_tells_how_it_was_read(load):
+    plain, other = load(CLEAN), load(CLEAN, drop="CITY", sep=",")
+    assert (plain.reading, other.reading) == ({}, {"sep": ",", "drop": ["city"]})
+    assert load(BODY, 5, header=False).reading == {"header": False}
+    assert plain.fingerprint == load(CLEAN, "Diagnosis").fingerprint
+    changed = [other, load(CLEAN, "city"), load(CLEAN.replace("34", "35"))]
+    assert plain.fingerprint not in [table.fingerprint for table in changed]
+
+
 def test_other_columns_show_the_decimal_mark(load):
     assert load("a;b;diagnosis\n1.234;0,5;x\n").X["a"][0] == 1234
     assert load("a;b;diagnosis\n1.234;0.5;x\n").X["a"][0] == 1.234
@@ -321,6 +330,15 @@ def test_totals_that_are_mixed_or_out_of_date_are_no_data(load):
 def test_max_may_have_top_marks_in_everything(load):
     grades = "".join(f"N{i},{i % 5 + 1},{i % 3 + 1},{i % 2}\n" for i in range(20))
     assert len(load(f"name,a,b,diagnosis\n{grades}Max,5,3,1\n").y) == 21
+
+
+@pytest.mark.parametrize("word", ["total", "max", "average"])
+@pytest.mark.parametrize("in_order", [False, True])
+def test_a_category_named_like_a_summary_loses_no_row(load, word, in_order):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, 2, (90, 3)), columns=["a", "b", "diagnosis"])
+    frame.insert(0, "kind", rng.choice(["Partial", "Slight", "Unknown", word], 90))
+    assert len(load(rows_of(frame.sort_values("kind") if in_order else frame)).y) == 90
 
 
 def test_subtotals_are_no_data(load):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
@@ -23,6 +24,13 @@ class Request:
     drop: list[str]
     text: list[str]
     notes: list[str] = field(default_factory=list, repr=False)
+
+    def options(self) -> dict[str, Any]:
+        """Those that are not at their defaults."""
+        given = {name: value for name, value in vars(self).items() if value}
+        for name in ("target", "notes", "header"):
+            given.pop(name, None)
+        return given if self.header else given | {"header": False}
 
     def settle_names(self, names: list[str]) -> None:
         """Spell the target and the other columns that the user named as the table does."""

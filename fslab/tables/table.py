@@ -37,6 +37,7 @@ class Table:
     path: Path | None
     stem: str  # of the file's name, without .csv.gz
     suffix: str  # of what `reduced` makes
+    reading: dict[str, Any]  # the options of `load_table` that are not at their defaults
     fingerprint: str  # of the data, the target and the reading options
     _write: Callable[[Sequence[int]], bytes] = field(repr=False)
 
@@ -126,6 +127,7 @@ def load_table(
         path=path,
         stem=stem,
         suffix=contents.suffix,
+        reading=request.options(),
         fingerprint=hashlib.sha256(f"{digest} {request!r}".encode()).hexdigest(),
         _write=contents.write,
     )

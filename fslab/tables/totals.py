@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from fslab.tables.cells import GAP, NUMBER, Readings
 from fslab.tables.layout import Grid
-from fslab.tables.words import fold, listing
+from fslab.tables.words import fold
 
 Statistic = Callable[..., Any]
 _SUMS = r"((grand|sub)[- ]?)?(totals?|totaal|totale|sum|summe|somme|suma|gesamt)"
@@ -40,54 +40,66 @@ def has_units(grid: Grid, readings: Readings, target: int) -> bool:
 
 
 def find_totals(grid: Grid, readings: Readings, target: int, notes: list[str]) -> list[int]:
-    """Subtotals anywhere, and any summary at the end."""
+    """Subtotals anywhere, and any summary at the end.
+
+    A word that starts even one row of data is a category, as in partial and total.
+    """
     numeric = readings.mostly_numbers
     checked = np.flatnonzero(numeric)[:_MOST_COLUMNS]
-    named = _named_rows(grid)
+    named, last = _named_rows(grid), len(grid.rows) - 1
     data = np.ones(len(grid.rows), bool)
     data[list(named)] = False
     closing = np.flatnonzero(data).max(initial=-1) + 1  # where the named rows at the end begin
-    totals: list[int] = []
-    for i, statistics in named.items():
-        word_at = np.searchsorted(grid.columns, grid.sheet.start[grid.rows[i]])
+
+    def is_total(i: int, earlier: list[int]) -> bool:
+        statistics = _statistics(named[i])
+        is_sum = np.sum in statistics
+        if i < closing and not is_sum:
+            return False
         # A subtotal covers the rows since the last one, and a total all of them.
-        spans = [np.arange(totals[-1] + 1 if totals else 0, i)]
+        spans = [np.arange(earlier[-1] + 1 if earlier else 0, i)]
         if i >= closing:
-            spans.append(np.setdiff1d(np.arange(i), totals))
+            spans.append(np.setdiff1d(np.arange(i), earlier))
         row = readings.values[i, checked]
         above = [readings.values[np.ix_(span, checked)] for span in spans]
-        adds_up = any(_agrees(row, values, statistics) for values in above)
-        unlabelled = readings[i].are(GAP)[target]
-        cannot_be_data = i >= closing and (
-            (word_at < len(numeric) and numeric[word_at])
-            or (np.sum in statistics and (unlabelled or _dwarfs(row, above[-1])))
-        )
-        if cannot_be_data or (adds_up and not _is_plausible(grid, readings, i, target, named)):
+        if i >= closing:
+            word_at = np.searchsorted(grid.columns, grid.sheet.start[grid.rows[i]])
+            if word_at < len(numeric) and numeric[word_at]:  # where no row of data has a word
+                return True
+            if is_sum and (readings[i].are(GAP)[target] or _dwarfs(row, above[-1])):
+                return True
+        if not any(_agrees(row, values, statistics) for values in above):
+            return False
+        among_summaries = any(named.get(k, named[i]) != named[i] for k in (i - 1, i + 1))
+        return is_sum or among_summaries or not _is_plausible(grid, readings, i, target)
+
+    totals: list[int] = []
+    categories = set()
+    for i, word in named.items():
+        if word not in categories and is_total(i, totals):
             totals.append(i)
-        elif i == len(grid.rows) - 1 and not unlabelled:
-            word = listing([grid.sheet.first[grid.rows[i]].as_py()])
-            notes.append(f"Kept {grid.place(i)} ({word}) as data: it is no summary of the others.")
-    last = len(grid.rows) - 1
+            continue
+        if i == last and word not in categories:
+            notes.append(f"Kept {grid.place(i)} ({word!r}) as data: it is no summary of the rest.")
+        categories.add(word)
+    totals = [i for i in totals if named[i] not in categories]
     unnamed_sums = last not in named and _are_sums(readings.values, data, checked)
     if unnamed_sums and not _has_usual_label(grid, readings, last, target):
         totals.append(last)
     return totals
 
 
-def _named_rows(grid: Grid) -> dict[int, list[Statistic]]:
-    """The rows that start with the name of a sum, or of any statistic if they are the last."""
+def _named_rows(grid: Grid) -> dict[int, str]:
+    """The rows that start with the name of a statistic, and that name."""
     first = grid.sheet.first.take(grid.rows)
     any_name = "|".join(_STATISTICS)
     rows = np.flatnonzero(np.array(pc.match_substring_regex(first, f"(?i)^({any_name}){_TAIL}$")))
-    if 3 * len(rows) > len(first) + 3 * len(_STATISTICS):  # so many are a category
-        return {}
-    at_end = len(first) - rows == len(rows) - np.arange(len(rows))
-    return {
-        int(i): statistics
-        for i, word, last in zip(rows, first.take(rows).to_pylist(), at_end, strict=True)
-        for pattern, statistics in _STATISTICS.items()
-        if (last or pattern == _SUMS) and re.fullmatch(f"({pattern}){_TAIL}", fold(word))
-    }
+    return dict(zip(rows.tolist(), first.take(rows).to_pylist(), strict=True))
+
+
+def _statistics(word: str) -> list[Statistic]:
+    names = (name for name in _STATISTICS if re.fullmatch(f"({name}){_TAIL}", fold(word)))
+    return [statistic for name in names for statistic in _STATISTICS[name]]
 
 
 def _agrees(row: np.ndarray, above: np.ndarray, statistics: list[Statistic]) -> bool:
@@ -113,17 +125,12 @@ def _dwarfs(row: np.ndarray, above: np.ndarray) -> bool:
     return bool(len(above) > _TOWERING and 2 * towering > np.isfinite(row).sum())
 
 
-def _is_plausible(
-    grid: Grid, readings: Readings, i: int, target: int, named: dict[int, list[Statistic]]
-) -> bool:
+def _is_plausible(grid: Grid, readings: Readings, i: int, target: int) -> bool:
     """Whether a row that adds up may be data still: Max can have top marks in everything."""
-    if np.sum in named[i] or i - 1 in named or i + 1 in named:
-        return False
     numbers = readings.values[:, np.flatnonzero(readings[i].are(NUMBER))[:_MOST_COLUMNS]]
     grades = all(len(np.unique(column)) <= min(10, len(column) / 2) for column in numbers.T)
-    return (grades and not readings[i].are(GAP)[target]) or _has_usual_label(
-        grid, readings, i, target
-    )
+    labelled = not readings[i].are(GAP)[target]
+    return (grades and labelled) or _has_usual_label(grid, readings, i, target)
 
 
 @np.errstate(over="ignore")
