@@ -298,3 +298,16 @@ def test_gaps_and_formulas_leak():
     for target in (X.x1 + X.x2 - 2 * X.x3, X.x1 * X.x2 / X.x3):
         assert screen(X, target.round(3), False).leaks == [("together", ["x1", "x2", "x3"])]
     assert screen(X, X.x1 + X.x2 + rng.normal(size=300), False).leaks == []
+
+
+def test_the_row_number_of_a_sorted_experiment_is_no_time():
+    rng = np.random.default_rng(0)
+    a, b, _ = np.indices((4, 5, 6)).reshape(3, -1)
+    y = pd.Series(rng.normal(size=(4, 5))[a, b] + NOISE.a / 3)
+    assert screen(pd.DataFrame({"id": ROW, "a": a, "b": b}), y, False).doubts == []
+
+
+def test_a_category_that_holds_whole_classes_is_never_held_out():
+    X, genus = people(20, 20, 0.3)
+    found = screen(X.assign(q=[f"G{k}" for k in genus]), pd.Series(np.arange(400) // 10), True)
+    assert (found.groups, found.doubts) == (None, [])

@@ -8,12 +8,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from fslab.evaluation.screening.coded import Coded
-from fslab.evaluation.screening.evidence import Witnesses, squared_distances
+from fslab.evaluation.screening.evidence import FINE_LEVELS, Witnesses, squared_distances
 
 MAX_DIFFERING = 2  # columns, such as the number and the time of an export
 MIN_SETS = 10
 COINCIDENCE = 0.005  # the share of the equal rows that chance may explain
-FINE_LEVELS = 20
 NEAR_QUERIES = 200
 MAX_NEAR = 40  # rows in one set of near-copies
 _BLOCK_CELLS = 4_000_000
@@ -57,9 +56,12 @@ def near_rows(witnesses: Witnesses) -> np.ndarray | None:
     if fine.sum() < 3:
         return None
     points = witnesses.points(np.arange(witnesses.table.n_rows), fine)
-    points = points[:, _repeated_columns(points)]
-    radius = _clump_radius(points)
-    if radius is None:
+    tries = [(*_clumping(points), points)]
+    while points.shape[1] > 4 and points.size <= _BLOCK_CELLS and tries[-1][0] < 0.95:
+        points = points[:, _closest_columns(points)]
+        tries.append((*_clumping(points), points))
+    share, radius, points = max(tries, key=lambda found: found[0])
+    if share < 0.1:
         return None
     labels = np.arange(len(points))
     for start, distances in _distance_blocks(points, len(points), later_only=True):
@@ -74,19 +76,19 @@ def components(first: np.ndarray, second: np.ndarray, size: int) -> np.ndarray:
     return connected_components(links, directed=False)[1]
 
 
-def _repeated_columns(points: np.ndarray) -> np.ndarray:
-    """Leave out columns that differ even between near-copies, if a few others do not."""
+def _closest_columns(points: np.ndarray) -> np.ndarray:
+    """The two thirds in which neighbours differ least, since only some columns may be copied."""
     nearest = [
         np.argpartition(distances, 1, axis=1)[:, :2].copy()
         for _, distances in _distance_blocks(points, min(NEAR_QUERIES, len(points)))
     ]
     first, second = np.concatenate(nearest).T
-    gaps = np.quantile(np.abs(points[first] - points[second]), 0.4, axis=0) + 1
-    return gaps <= 2 * np.sort(gaps)[2]
+    closeness = np.log1p(np.abs(points[first] - points[second]), dtype=float).mean(axis=0)
+    return np.sort(np.argsort(closeness, kind="stable")[: max(4, 2 * len(closeness) // 3)])
 
 
-def _clump_radius(points: np.ndarray) -> float | None:
-    """A squared distance that lies in the empty space around many rows' clumps, if there is one."""
+def _clumping(points: np.ndarray) -> tuple[float, float]:
+    """The share of rows that are in clumps, and a squared distance in the space around those."""
     reach = min(MAX_NEAR, len(points) // 5)
     nearest = np.concatenate(
         [
@@ -104,10 +106,11 @@ def _clump_radius(points: np.ndarray) -> float | None:
         2 * np.log(2) / max(np.median(np.log(nearest[:, -1] / nearest[:, reach // 2])), 0.02)
     )
     clumped = ratios[rows, edge] > max(2, 100 ** (2 / dimensions))
-    if clumped.mean() < 0.1:
-        return None
+    if not clumped.any():
+        return 0.0, 0.0
     inside, outside = nearest[rows, edge][clumped], nearest[rows, edge + 1][clumped]
-    return float((np.quantile(inside, 0.75) * np.quantile(outside, 0.25)) ** 0.5) - points.shape[1]
+    radius = (np.quantile(inside, 0.75) * np.quantile(outside, 0.25)) ** 0.5 - points.shape[1]
+    return float(clumped.mean()), float(radius)
 
 
 def _distance_blocks(

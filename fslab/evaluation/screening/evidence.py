@@ -12,6 +12,7 @@ SAMPLE_ROWS = 1500
 SAMPLE_LABELS = 40
 QUERIES = 300
 NEIGHBOURS = 3
+FINE_LEVELS = 20  # distinct values, for a column to count as a measurement
 SURE = 3.0  # standard errors
 RANK_STEPS = 100  # whole numbers keep distances exact, so no processor's last bit decides a tie
 
@@ -25,6 +26,7 @@ class Evidence(NamedTuple):
     residual: float = 0  # that of what a linear model on the other columns leaves
     gain: float = 0  # the same, as a share of the target's whole variance
     smooth: float = 0  # how much of `alike` the labels' order explains, as for a measurement
+    trend: float = 0  # how much of it a straight line explains
     fingerprint: float = 0  # how often a row's nearest neighbour has its label: chance to always
     collapse: float = 0  # how much less the neighbours' targets tell, once those rows are barred
     traits: int = 0  # other columns that never vary within a label
@@ -79,7 +81,7 @@ def gather(
     residual = correlation(residuals, within)
     smooth = _smoothness(targets, labels, alike) if ordered and alike else 0
     gain = residual and residual * float((residuals**2).sum() / (targets**2).sum())
-    if smooth and residual > 0.5 and gain > 0.05:  # numbered by arm, but each with its own level
+    if smooth and residual > 0.3 and gain > 0.05:  # numbered by arm, but each with its own level
         smooth = min(smooth, _smoothness(residuals, labels, residual))
     fingerprint, collapse = _neighbours(
         points, targets, labels, ordered, [groups[rows] for groups in held]
@@ -92,6 +94,7 @@ def gather(
         residual=residual,
         gain=gain,
         smooth=smooth,
+        trend=_line(targets, labels) / alike if ordered and alike else 0,
         fingerprint=fingerprint,
         collapse=collapse,
         traits=sum(map(_is_a_trait, codes[np.ix_(others & fixed, between[1])])),
@@ -154,8 +157,7 @@ def _smoothness(targets: np.ndarray, labels: np.ndarray, alike: float) -> float:
     sums = np.column_stack([np.bincount(labels, column) for column in targets.T])
     variance = (targets**2).sum() / len(labels)
     next_up = (sums[1:] * sums[:-1]).sum() / (sizes[1:] * sizes[:-1]).sum() / variance
-    place = mid_ranks(labels) - 0.5
-    line = ((place @ targets) ** 2).sum() / (place**2).sum() / len(labels) / variance
+    line = _line(targets, labels)
     # Among k unrelated labels, chance gives about 1 / sqrt(k) to the first and 1 / k to the second.
     shares = [0.0]
     if next_up / alike > 1.5 / len(sizes) ** 0.5:
@@ -163,6 +165,12 @@ def _smoothness(targets: np.ndarray, labels: np.ndarray, alike: float) -> float:
     if line / alike > min(0.5, 6 / len(sizes)):
         shares.append(line / alike)
     return float(min(max(shares), 1))
+
+
+def _line(targets: np.ndarray, labels: np.ndarray) -> float:
+    """The share of the targets' variance that a straight line in the labels' order explains."""
+    place = mid_ranks(labels) - 0.5
+    return float(((place @ targets) ** 2).sum() / (place**2).sum() / (targets**2).sum())
 
 
 def _is_a_trait(values: np.ndarray) -> bool:

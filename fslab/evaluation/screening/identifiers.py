@@ -40,6 +40,8 @@ def _numbers_the_rows(table: Coded, column: int) -> bool:
     span = float(levels.max()) - float(levels.min()) + 1
     if len(levels) < 5 or (span > len(levels) and len(levels) ** 2 < 16 * span):
         return False
+    if np.diff(levels.to_numpy()).min() > 1:  # nobody numbers rows 20, 22, 24
+        return False
     runs = periods(table.codes[column], era(table.n_rows))
     found = gather(Witnesses(table, np.array([column])), runs, column, True, [])
     ranks = [table.codes[column], table.target]

@@ -15,7 +15,7 @@ from fslab.evaluation.screening.candidates import (
     periods,
 )
 from fslab.evaluation.screening.coded import Coded
-from fslab.evaluation.screening.evidence import Evidence, Witnesses, gather
+from fslab.evaluation.screening.evidence import FINE_LEVELS, RANK_STEPS, Evidence, Witnesses, gather
 
 CLEAR = 3.0  # points: no one sign reaches this, and neither does a name
 SUSPECT = 1.2
@@ -64,18 +64,36 @@ def weigh_grouping(
     if relation.clear and (at_stake or telling):
         return relation
 
+    recognisable = found.balanced and found.fingerprint >= 0.4
+    if not (at_stake or recognisable):
+        return None
+    return relation if _is_suspect(relation) or _may_be_ranked(witnesses, relation, held) else None
+
+
+def _is_suspect(relation: Relation) -> bool:
+    found = relation.evidence
     # Only the values themselves tell the target: a diagnosis would do that, and so would a ward.
-    arbitrary = found.smooth < 0.35 and (
-        found.gain >= COLLAPSE or (found.alike >= 3 * ALIKE and found.size >= 3)
-    )
+    tells = found.gain >= COLLAPSE or (found.alike >= 3 * ALIKE and found.size >= 3)
+    arbitrary = tells and found.smooth < 0.35
     recognised = (
         found.fingerprint >= max(0.25, 0.75 * found.smooth)
         or found.collapse >= 0.1 + 0.2 * found.smooth
         or found.traits > 1
     )
-    many = found.n_levels >= MANY_GROUPS
-    suspect = points >= SUSPECT and (arbitrary or recognised)
-    return relation if at_stake and (suspect or (many and arbitrary)) else None
+    if relation.points >= SUSPECT:
+        return arbitrary or recognised
+    could_be_code = relation.candidate.code or found.uneven < 0.5 or found.gain >= 0.2
+    return arbitrary and could_be_code and found.n_levels >= MANY_GROUPS
+
+
+def _may_be_ranked(witnesses: Witnesses, relation: Relation, held: list[np.ndarray]) -> bool:
+    """Subjects who are numbered by their outcome look just like a dose that rises by ones."""
+    found = relation.evidence
+    if not found.occasions or found.trend < 0.6 or found.n_levels < 8:
+        return False
+    levels = witnesses.table.levels(relation.candidate.column).to_numpy()
+    is_an_occasion = bool(held) and found.n_levels < found.occasions
+    return bool((np.diff(levels) == 1).all()) and not is_an_occasion
 
 
 def source_of(
@@ -133,9 +151,29 @@ def weigh_time(witnesses: Witnesses, column: int, held: list[np.ndarray]) -> Rel
     if table.dates[column] or series:
         if max(near.alike, near.residual) >= ALIKE or collapse >= COLLAPSE:
             return Relation(candidate, near, CLEAR + stake, stake)
-    elif collapse >= COLLAPSE or (near.residual >= WANDERS and near.alike >= ALIKE):
+        return None
+    wanders = near.residual >= WANDERS and near.alike >= ALIKE
+    drifts = near.alike >= 3 * ALIKE and near.fingerprint >= 0.5
+    matters = collapse >= COLLAPSE or wanders or drifts
+    if matters and not _numbers_a_sorted_file(witnesses, column):
         return Relation(candidate, near, SUSPECT, stake)
     return None
+
+
+def _numbers_a_sorted_file(witnesses: Witnesses, column: int) -> bool:
+    """Whether a counter follows a sorting by some column, while no measurement drifts along it."""
+    table = witnesses.table
+    if not table.counters[column]:
+        return False
+    rows, others = np.argsort(table.codes[column], kind="stable"), witnesses.columns != column
+    n_levels = table.n_levels[witnesses.columns]
+    changes = np.diff(witnesses.codes[:, rows])
+    in_order = (changes >= 0).all(axis=1) | (changes <= 0).all(axis=1)
+    in_blocks = (np.count_nonzero(changes, axis=1) == n_levels - 1) & (3 * n_levels <= table.n_rows)
+    is_sorted = in_order | in_blocks
+    steps = np.abs(np.diff(witnesses.ranks[:, rows])).mean(axis=1)
+    drifts = (steps < RANK_STEPS / 6) & (n_levels >= FINE_LEVELS) & ~witnesses.text  # chance: 1 / 3
+    return bool((is_sorted & others).any() and not (drifts & ~is_sorted & others).any())
 
 
 def era(n_rows: int) -> int:
