@@ -128,7 +128,7 @@ class Findings:
                 time = doubt.column
             elif doubt.column not in groups:
                 groups.append(doubt.column)
-            scores = pd.Series([fold.score for fold in folds])
+            scores = pd.Series([fold.score for fold in folds], dtype=float)
             if ours - scores.mean() > CHANGES_THE_SCORE * (self._perfect_score - dummy):
                 ours = float(scores.mean())
                 options = [f"groups={_one_or_list(groups)!r}"] if groups else []
@@ -150,6 +150,12 @@ class Findings:
         notes = self.table.notes + aside + self.screening.notes + self.remarks
         if any(fold.all_columns_family != fold.selector.family_ for fold in self.folds):
             notes.append("All columns are too many for trees, so a linear model scores them.")
+        shown = [other.column for other in self.other_scores]
+        notes += [
+            f"Rows may be related by {doubt.column!r}, but allowing for it hardly lowers the score."
+            for doubt, folds in self.doubted
+            if folds and doubt.column not in shown
+        ]
         return list(map(self.wording, notes))
 
     @property
@@ -162,6 +168,12 @@ class Findings:
     def warnings(self) -> list[str]:
         """Reasons to doubt the result."""
         found = [*self._leak_warnings(), *map(self._doubt_warning, self.other_scores)]
+        found += [
+            f"Rows may be related by {doubt.column!r}: those {doubt.reason}. If so, the score "
+            "flatters, but the rows are too few to say by how much."
+            for doubt, folds in self.doubted
+            if not folds
+        ]
         if self.timed_out:
             found.append(
                 f"The search was cut short by max_time={self.settings['max_time']:g}, so the "

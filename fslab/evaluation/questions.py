@@ -103,7 +103,7 @@ def main_trial(
 def doubt_trials(
     main: Trial, doubts: list[Doubt], metric: str, n_folds: int, seed: int
 ) -> list[tuple[Doubt, Trial]]:
-    """For each doubt, the folds that assume it to be true, if the rows allow any."""
+    """For each doubt, the folds that assume it to be true; none if the rows do not allow two."""
     problem, found = main.problem, []
     for doubt in doubts:
         others = pd.DataFrame(problem.table).columns != doubt.column
@@ -114,8 +114,7 @@ def doubt_trials(
         splits = [split for split in splits if np.ptp(problem.targets[split[0]])]
         if metric.startswith(_NEED_EVERY_CLASS):
             splits = [split for split in splits if has_every_class(problem, split)]
-        if len(splits) > 1:
-            found.append((doubt, _trial(problem, doubt.holdout, splits)))
+        found.append((doubt, _trial(problem, doubt.holdout, splits if len(splits) > 1 else [])))
     return found
 
 

@@ -48,10 +48,9 @@ def is_serial(table: Coded, column: int) -> bool:
     """Numbers that count up: nearly all by one step, or mostly so if they are whole."""
     if table.text[column] or table.dates[column]:
         return False
-    levels = table.levels(column)
-    steps = np.diff(levels.to_numpy()).astype(float)
+    steps = np.diff(table.levels(column).to_numpy()).astype(float)
     commonest = np.unique(steps.round(6), return_counts=True)[1].max(initial=0)
-    return bool(commonest > len(steps) * (0.9 if (levels % 1 != 0).any() else 0.5))
+    return bool(commonest > len(steps) * (0.5 if table.is_whole(column) else 0.9))
 
 
 def groupings(table: Coded, columns: np.ndarray) -> Iterator[Candidate]:

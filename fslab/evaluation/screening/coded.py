@@ -59,7 +59,7 @@ class Coded:
         found = (self.n_levels == self.n_present) & ~self.text & ~self.dates
         for block in blocks(np.flatnonzero(found), self.n_rows):
             values = self.frame.iloc[self.order[:100], block].to_numpy(float, na_value=np.nan)
-            found[block] = ~(values % 1 > 0).any(axis=0)
+            found[block] = ~(values > np.floor(values)).any(axis=0)
         return found
 
     def name(self, column: int) -> str:
@@ -71,10 +71,9 @@ class Coded:
         rows[self.codes[column]] = self.order
         return self.frame.iloc[:, column].iloc[rows[:-1]]
 
-    def in_file_order(self, values: np.ndarray) -> np.ndarray:
-        restored = np.empty_like(values)
-        restored[self.order] = values
-        return restored
+    def is_whole(self, column: int) -> bool:
+        values = self.levels(column).to_numpy(float)
+        return bool((np.floor(values) == values).all())
 
     def targets(self, rows: np.ndarray) -> np.ndarray:
         """The rows' targets, centred: a column of ranks, or one for each common class."""

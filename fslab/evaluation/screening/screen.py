@@ -169,10 +169,10 @@ class _Screener:
                 self._keep_together(clumps, "row", " that nearly repeat another")
 
     def order_as_told(self, column: int) -> None:
-        if self.table.text[column]:
+        if self.table.text[column] or not self.table.n_levels[column]:
             raise ValueError(
                 f"time={self.table.name(column)!r} must hold dates or numbers, and has "
-                f"{listing(self.table.levels(column), 3)}."
+                f"{listing(self.table.levels(column), 3) or 'none'}."
             )
         self._order_by(column, "")
 
@@ -307,4 +307,4 @@ def _as_code(table: Coded, relation: Relation) -> Candidate:
     candidate, found = relation.candidate, relation.evidence
     if candidate.code or found.smooth or not found.alike or relation.points < 3:
         return candidate
-    return candidate._replace(code=bool((table.levels(candidate.column) % 1 == 0).all()))
+    return candidate._replace(code=table.is_whole(candidate.column))
