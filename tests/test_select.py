@@ -10,18 +10,12 @@ from joblib import parallel_config
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.metrics import r2_score
+from test_screening import LABELS, NOISE, ROW, SUBJECT, N
 
 import fslab
 from fslab import load_dataset
 from fslab.evaluation.selection import select
 from fslab.tables import load_table
-
-N = 120
-ROW = np.arange(N)
-SUBJECT = ROW // 4
-RNG = np.random.default_rng(0)
-NOISE = pd.DataFrame(RNG.normal(size=(N, 3)), columns=list("abc"))
-LABELS = pd.Series(RNG.permutation(30)[SUBJECT] % 2)  # one for each subject, at random
 
 
 @pytest.fixture

@@ -123,7 +123,7 @@ class Findings:
         groups, time = list(self.screening.group_columns), self.screening.time
         ours, _, dummy = self.scores["score"]
         found = []
-        for doubt, folds in self.doubted:
+        for doubt, folds in self.doubted if self._has_signal else []:
             if doubt.option == "time":
                 time = doubt.column
             elif doubt.column not in groups:
@@ -154,7 +154,7 @@ class Findings:
         notes += [
             f"Rows may be related by {doubt.column!r}, but allowing for it hardly lowers the score."
             for doubt, folds in self.doubted
-            if folds and doubt.column not in shown
+            if folds and self._has_signal and doubt.column not in shown
         ]
         return list(map(self.wording, notes))
 
@@ -230,13 +230,19 @@ class Findings:
     def _perfect_score(self) -> float:
         return 0.0 if self.metric.startswith("neg_") else 1.0
 
+    @property
+    def _has_signal(self) -> bool:
+        """Whether there is any score for related rows to have flattered."""
+        ours, _, dummy = self.scores["score"]
+        return ours > (max(dummy, 0) if self.metric == "r2" else dummy)
+
     def _leaks(self) -> list[tuple[str, list[str]]]:
         """Screening's leaks or, failing those, a few columns whose score is all but perfect."""
         ours, _, dummy = self.scores["score"]
         left = (self._perfect_score - ours) / max(self._perfect_score - dummy, 1e-300)
         few = len(self.selected)
         most_left = 0.01 if few > 3 else 0.04 if self.classify else 0.02
-        if not self.screening.leaks and few <= 6 and left <= most_left:
+        if few <= 6 and left <= most_left and not (self.screening.leaks or self.other_scores):
             return [("together" if few > 1 else "values", self.selected)]
         return [(leak.kind, leak.columns) for leak in self.screening.leaks]
 

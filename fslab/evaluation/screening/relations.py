@@ -169,11 +169,12 @@ def _numbers_a_sorted_file(witnesses: Witnesses, column: int) -> bool:
     n_levels = table.n_levels[witnesses.columns]
     changes = np.diff(witnesses.codes[:, rows])
     in_order = (changes >= 0).all(axis=1) | (changes <= 0).all(axis=1)
-    in_blocks = (np.count_nonzero(changes, axis=1) == n_levels - 1) & (3 * n_levels <= table.n_rows)
+    by_chance = np.count_nonzero(np.diff(witnesses.codes), axis=1)
+    in_blocks = np.count_nonzero(changes, axis=1) <= 0.2 * by_chance
     is_sorted = in_order | in_blocks
     steps = np.abs(np.diff(witnesses.ranks[:, rows])).mean(axis=1)
     drifts = (steps < RANK_STEPS / 6) & (n_levels >= FINE_LEVELS) & ~witnesses.text  # chance: 1 / 3
-    return bool((is_sorted & others).any() and not (drifts & ~is_sorted & others).any())
+    return bool((is_sorted & others).any() and not (drifts & ~in_order & others).any())
 
 
 def era(n_rows: int) -> int:

@@ -289,7 +289,7 @@ class _Screener:
         if any(best is found for found in in_time):
             forward = replace(holdout, times=best.candidate.labels)
             name = table.name(best.candidate.column)
-            return Doubt(name, "time", "that are close in it are alike", forward, False)
+            return Doubt(name, "time", "close in it are alike, as in a series", forward, False)
         best = source_of(self.witnesses, best, groupings, held)
         self.suspects = [other for other in self.suspects if other is not best.candidate]
         candidate = _as_code(table, best)
