@@ -1,0 +1,146 @@
+"""`LogisticRegression` with an L2 penalty.
+
+All folds share one standardised design. A fold's scaler then shows only in each column's penalty,
+and its imputer in the cells that fill the gaps.
+"""
+
+from numbers import Integral
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.class_weight import compute_class_weight
+
+from fslab.scoring.backend import HAND_OVER, Backend, Checkpoint, Need, Request
+from fslab.scoring.folds import Folds
+from fslab.scoring.linear import descent
+from fslab.scoring.linear.algebra import padded_zeros
+from fslab.scoring.linear.cells import fold_rows, is_between, loses_every_column
+
+NEWTON_SOLVERS = ("newton-cholesky", "newton-cg")
+DEFAULT_TOLERANCE = 1e-4
+FINEST_TOLERANCE = 1e-7  # a finer one would be lost in the objective's rounding
+MEDIAN_ROWS = 255
+
+
+class LogisticKernel(Backend):
+    """It finds the optimum, and hands over the subsets on which scikit-learn would stop short."""
+
+    @classmethod
+    def serves(cls, request: Request) -> bool:
+        model = request.model
+        if type(model) is not LogisticRegression or request.classes is None:
+            return False
+        settings = model.get_params()
+        return (
+            settings.get("penalty", "l2") in ("l2", "deprecated")
+            and settings.get("multi_class", "auto") in ("auto", "deprecated")
+            and not model.l1_ratio
+            and not model.dual
+            and model.solver in ("lbfgs", *NEWTON_SOLVERS)
+            and is_between(model.C, 1e-100)
+            and is_between(model.tol, 0, DEFAULT_TOLERANCE)
+            and isinstance(model.max_iter, Integral)
+            and model.max_iter >= 100
+            and model.fit_intercept is True
+            and (model.class_weight in (None, "balanced") or isinstance(model.class_weight, dict))
+            and (request.need is not Need.DECISIONS or len(request.classes) == 2)
+        )
+
+    def __init__(self, request: Request, folds: Folds) -> None:
+        self._folds = folds
+        self._need = request.need
+        self._tolerance = max(float(request.model.tol), FINEST_TOLERANCE)
+        self._tests = [test for _, test in fold_rows(folds)]
+        weights = [_row_weights(request, folds, train) for train, _ in fold_rows(folds)]
+        self._total_weight = max(row.sum() for row in weights)
+
+        n_folds, (n_columns, n_rows) = len(weights), folds.columns.shape
+        gaps = np.isnan(folds.columns)
+        cells = np.where(gaps, folds.fill[0, :, None], folds.columns)
+        # A median, as the mean of a column with a wild value would round the others away.
+        centres = np.median(cells[:, :: 1 + n_rows // MEDIAN_ROWS], axis=1)
+        cells -= centres[:, None]
+        spreads = np.sqrt(np.square(cells).mean(axis=1))
+        spreads[spreads == 0] = 1
+        with np.errstate(divide="ignore", over="ignore"):
+            penalties = np.minimum(1 / (request.model.C * (folds.weight * spreads) ** 2), 1e30)
+        self._penalties = np.zeros((n_folds, 1 + n_columns))
+        self._penalties[:, 1:] = penalties
+
+        is_weak = penalties.min() < descent.MIN_PENALTY * self._total_weight / 4
+        dtype = np.float64 if is_weak or self._tolerance < DEFAULT_TOLERANCE else np.float32
+        self._design = padded_zeros(1 + n_columns, n_rows, dtype=dtype)
+        self._design[0, :n_rows] = 1
+        self._design[1:, :n_rows] = cells / spreads[:, None]
+        self._labels = [descent.make_labels(folds.labels, row, dtype) for row in weights]
+        self._has_gaps = gaps.any(axis=1)
+        self._gaps = {column: gaps[column].nonzero()[0] for column in self._has_gaps.nonzero()[0]}
+        self._fills = (folds.fill - centres) / spreads
+        # scikit-learn refuses one class, and has no optimum to find for a class without weight.
+        self._is_posed = all(
+            2 <= len(labels.classes) == len(np.unique(folds.labels[train]))
+            for labels, (train, _) in zip(self._labels, fold_rows(folds), strict=True)
+        )
+
+    def cost(self, width: int) -> float:
+        folds = self._folds
+        n_outputs = 1 if folds.n_classes == 2 else 2 * folds.n_classes
+        per_row = 12 + width + min(width**2 / 100, 2 * width)
+        return len(self._tests) * (15_000 + n_outputs * len(folds.labels) * per_row)
+
+    def __call__(self, masks: np.ndarray, checkpoint: Checkpoint) -> np.ndarray:
+        n_outputs = self._folds.n_classes if self._need is Need.PROBABILITIES else 1
+        answers = np.zeros((len(masks), n_outputs, len(self._folds.test)))
+        is_posed = self._is_posed & ~loses_every_column(self._folds, masks)
+        for row, mask in enumerate(masks):
+            if not (is_posed[row] and self._answer(mask, answers[row], checkpoint)):
+                answers[row, 0, 0] = HAND_OVER
+        return answers
+
+    def _answer(self, mask: np.ndarray, answers: np.ndarray, checkpoint: Checkpoint) -> bool:
+        """Fit each fold in turn, from the one before. Returns whether all can be vouched for."""
+        columns = mask.nonzero()[0]
+        variables = np.concatenate([[0], columns + 1])
+        design = self._design[variables]
+        penalties = self._penalties.take(variables, axis=1)
+        gappy = [(1 + k, columns[k]) for k in self._has_gaps[columns].nonzero()[0]]
+        starts, work = self._folds.test_start, None
+        for fold, labels in enumerate(self._labels):
+            checkpoint()
+            for variable, column in gappy:
+                design[variable, self._gaps[column]] = self._fills[fold, column]
+            if work is None or len(work.logits) != len(labels.indicators):
+                work = descent.make_workspace(design, len(labels.indicators))
+            loss = descent.fit(work, labels, penalties[fold], self._tolerance)
+            if not loss > 0:
+                return False
+            logits = work.logits.take(self._tests[fold], axis=1)
+            self._write(logits, labels.classes, answers[:, starts[fold] : starts[fold + 1]])
+        return True
+
+    def _write(self, logits: np.ndarray, classes: np.ndarray, answers: np.ndarray) -> None:
+        if self._need is Need.PROBABILITIES:
+            answers[classes] = descent.probabilities(logits)
+        elif self._need is Need.DECISIONS:
+            answers[:] = logits
+        elif len(classes) == 2:
+            answers[0] = classes.take(logits[0] > 0)
+        else:
+            answers[0] = classes.take(logits.argmax(axis=0))
+
+
+def _row_weights(request: Request, folds: Folds, train: np.ndarray) -> np.ndarray:
+    """Each row's weight in a fold's fit, counting repeats, sample weights and class weights."""
+    labels = folds.labels[train]
+    weights = np.ones(len(train)) if request.weights is None else request.weights[train]
+    if request.model.class_weight is not None:
+        assert request.classes is not None
+        present, positions = np.unique(labels, return_inverse=True)
+        by_class = compute_class_weight(
+            request.model.class_weight,
+            classes=request.classes[present],
+            y=request.classes[labels],
+            sample_weight=weights,
+        )
+        weights = weights * by_class[positions]
+    return np.bincount(train, weights, len(folds.labels))
