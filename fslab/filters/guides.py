@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 from fslab.filters.boosting import trees_path
 from fslab.filters.neighbours import knn_path
 from fslab.filters.paths import Path, Sample, prefix_sizes, shortest_good_enough, tolerance
+from fslab.filters.projection import linear_path
 from fslab.limits import Limits
 from fslab.problem import Problem
 from fslab.scoring.backend import Checkpoint, Need, carry_on
@@ -19,6 +20,7 @@ from fslab.scoring.scorings import find_metric, guess_blindly, make_truth
 
 # The simplest first: a later family must be clearly better to be chosen.
 PATHS: dict[str, Callable[[Sample, Checkpoint], Path]] = {
+    "linear": linear_path,
     "trees": trees_path,
     "knn": knn_path,
 }

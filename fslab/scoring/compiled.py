@@ -11,6 +11,7 @@ from fslab.scoring.backend import HAND_OVER, Backend, Checkpoint, Need, Request
 from fslab.scoring.folds import make_folds
 from fslab.scoring.general import GeneralPath
 from fslab.scoring.knn import KnnKernel
+from fslab.scoring.linear import LogisticKernel, RidgeKernel
 from fslab.scoring.metrics import Metric
 from fslab.scoring.models import unpack, weight_parameter
 from fslab.scoring.parallel import join
@@ -21,6 +22,8 @@ from fslab.scoring.trees import TreesKernel
 BACKENDS: list[type[Backend]] = [
     KnnKernel,
     SvmKernel,
+    RidgeKernel,
+    LogisticKernel,
     TreesKernel,
 ]
 

@@ -67,7 +67,7 @@ class LogisticKernel(Backend):
         self._penalties = np.zeros((n_folds, 1 + n_columns))
         self._penalties[:, 1:] = penalties
 
-        is_weak = penalties.min() < descent.MIN_PENALTY * self._total_weight / 4
+        is_weak = penalties.max(axis=0).min() < descent.MIN_PENALTY * self._total_weight / 4
         dtype = np.float64 if is_weak or self._tolerance < DEFAULT_TOLERANCE else np.float32
         self._design = padded_zeros(1 + n_columns, n_rows, dtype=dtype)
         self._design[0, :n_rows] = 1

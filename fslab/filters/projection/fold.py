@@ -1,0 +1,164 @@
+"""One split's standardised columns, its reference model, and its ranking of the units."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from fslab.filters.paths import Sample
+from fslab.filters.projection.fits import LogisticFits, RidgeFits
+from fslab.filters.projection.greedy import Greedy
+from fslab.problem.splits import Split
+from fslab.scoring.backend import Checkpoint
+from fslab.scoring.linear.algebra import add_cross_products, factor, padded_zeros
+
+MAX_CANDIDATES = 800  # columns; a wider table is screened by correlation with the target
+MAX_ROTATED_ROWS = 2000  # beyond it, the reference too sees only the columns that pass the screen
+BLOCK_CELLS = 1 << 16  # standardised at once, so that they stay in cache
+ROTATION_FLOOR = 1e-5  # a row is a copy, as far as float32 can tell, below this share of its square
+
+
+class Fold:
+    """`columns` is the sample's table, transposed. The ranking is extended on demand."""
+
+    def __init__(
+        self, sample: Sample, columns: np.ndarray, split: Split, checkpoint: Checkpoint
+    ) -> None:
+        self._sample = sample
+        self._columns = columns
+        self._checkpoint = checkpoint
+        self._rows = np.concatenate(split)
+        self._targets = sample.targets[split[0]]
+        self._weights = np.ones(len(split[0])) if sample.weights is None else sample.weights[split[0]]
+        self._n_train = len(split[0])
+        self._chosen: list[int] = []
+
+        width, n_rows = len(columns), len(self._rows)
+        is_wide = width > min(self._n_train, MAX_CANDIDATES)
+        self._rotates = is_wide and n_rows <= min(MAX_ROTATED_ROWS, 2 * width)
+        self._screened = np.arange(sample.units.max() + 1)
+        candidates = np.arange(width)
+        if width > MAX_CANDIDATES:
+            self._screened, candidates = self._screen()
+        self._candidates = candidates[np.argsort(sample.units[candidates], kind="stable")]
+        self._units = sample.units[self._candidates]
+        self._reference = self._make_fits(self._rotated()) if self._rotates else self._fits
+
+    def reference_answers(self, penalty: float) -> np.ndarray:
+        return self._reference.answers(np.arange(self._reference.width), penalty)
+
+    def imitate(self, penalty: float) -> None:
+        """Let the ranking imitate the reference with this penalty."""
+        self._fitted = self._reference.fitted(penalty)
+        self._restart()
+
+    def prefix_answers(self, penalty: float, size: int) -> np.ndarray:
+        self._extend(size)
+        return self._fits.answers(self._picked(size), penalty)
+
+    def ranking(self, size: int) -> tuple[np.ndarray, int]:
+        """Every unit, and how many were taken in turn: `size`, unless only copies were left."""
+        self._extend(size)
+        gains = np.zeros(len(self._screened) + 1)  # the last is for the columns that are always in
+        gains[self._greedy.units] = self._greedy.gains()
+        gains[self._chosen] = np.inf
+        order = self._screened[np.argsort(-gains[self._screened], kind="stable")]
+        order[: len(self._chosen)] = self._chosen
+        return order, len(self._chosen)
+
+    def _extend(self, size: int) -> None:
+        while len(self._chosen) < size and (unit := self._greedy.add_best()) is not None:
+            self._checkpoint()
+            self._chosen.append(unit)
+            # Least squares only approximates a logistic model, so renew it as the units double.
+            # On a wide table that model would soon fit the rows too well to say what is missing.
+            has_doubled = len(self._chosen) > 1 and len(self._chosen).bit_count() == 1
+            if has_doubled and self._sample.n_classes and not self._rotates:
+                self._restart()
+
+    def _restart(self) -> None:
+        picked = self._picked(len(self._chosen))
+        self._greedy = Greedy(self._fits.products(self._fitted, picked), self._units, picked)
+
+    def _picked(self, size: int) -> np.ndarray:
+        """The positions among the candidates of a prefix's columns."""
+        is_in = np.zeros(len(self._screened) + 1, bool)
+        is_in[[-1, *self._chosen[:size]]] = True
+        return is_in[self._units].nonzero()[0]
+
+    @cached_property
+    def _fits(self) -> RidgeFits | LogisticFits:
+        blocks = list(self._standardised(self._candidates))
+        return self._make_fits(np.concatenate(blocks))
+
+    def _make_fits(self, cells: np.ndarray) -> RidgeFits | LogisticFits:
+        if self._sample.n_classes:
+            return LogisticFits(cells, self._targets, self._weights, self._sample.n_classes)
+        return RidgeFits(cells, self._targets, self._weights)
+
+    def _standardised(self, picked: np.ndarray) -> Iterator[np.ndarray]:
+        step = max(BLOCK_CELLS // len(self._rows), 4)
+        for start in range(0, len(picked), step):
+            self._checkpoint()
+            cells = self._columns[picked[start : start + step]].take(self._rows, axis=1)
+            yield _standardise(cells, self._n_train)
+
+    def _rotated(self) -> np.ndarray:
+        """A column for each training row, on which the model predicts as it would on all.
+
+        With an L2 penalty it sees only the products of rows, so a Cholesky factor of those will do.
+        """
+        n_rows = len(self._rows)
+        products = padded_zeros(n_rows, n_rows)
+        for block in self._standardised(np.arange(len(self._columns))):
+            by_row = padded_zeros(n_rows, len(block), dtype=np.float32)
+            by_row[:, : len(block)] = block.T
+            add_cross_products(by_row, products)
+        factor(products, self._n_train, n_rows, ROTATION_FLOOR)
+        return np.triu(products[: self._n_train, :n_rows]).astype(np.float32)
+
+    def _screen(self) -> tuple[np.ndarray, np.ndarray]:
+        """The units by their strongest column; the columns of the best and of those always in."""
+        units = self._sample.units
+        blocks = self._standardised(np.arange(len(units)))
+        strengths = np.concatenate([self._strengths(block) for block in blocks])
+        by_unit = np.zeros(units.max() + 2)
+        np.maximum.at(by_unit, units, strengths)
+        order = np.argsort(-by_unit[:-1], kind="stable")
+        widths = np.bincount(units + 1)[1:][order]
+        best = order[np.cumsum(widths) - widths < MAX_CANDIDATES]
+        return order, np.flatnonzero(np.isin(units, [-1, *best]))
+
+    def _strengths(self, cells: np.ndarray) -> np.ndarray:
+        """How much of the target each standardised column explains on its own."""
+        targets, weights = self._targets, self._weights
+        weighted = cells[:, : self._n_train] * weights
+        if not self._sample.n_classes:
+            return np.abs((weighted * (targets - np.average(targets, weights=weights))).sum(axis=1))
+        totals = np.bincount(targets.astype(int), weights)
+        means, strengths = weighted.sum(axis=1) / totals.sum(), np.zeros(len(cells))
+        for label in totals.nonzero()[0]:
+            sums = weighted.compress(targets == label, axis=1).sum(axis=1)
+            strengths += np.square(sums - totals[label] * means) / totals[label]
+        return strengths
+
+
+def _standardise(cells: np.ndarray, n_train: int) -> np.ndarray:
+    """Impute and scale (columns, rows) by the first `n_train` rows, overwriting `cells`.
+
+    A held-out cell is pulled in to within one range of the training rows' range, since a single
+    wild value's error would drown all the other rows'.
+    """
+    train, test = cells[:, :n_train], cells[:, n_train:]
+    low = np.fmin.reduce(train, axis=1, keepdims=True)
+    high = np.fmax.reduce(train, axis=1, keepdims=True)
+    np.clip(test, 2 * low - high, 2 * high - low, out=test)
+    means = train.mean(axis=1)
+    for column in np.isnan(means + test.sum(axis=1)).nonzero()[0]:
+        gaps = np.isnan(cells[column])
+        known = train[column, ~gaps[:n_train]]
+        cells[column, gaps] = means[column] = known.mean() if known.size else 0
+    cells -= means[:, None]
+    spreads = np.sqrt(np.square(train).mean(axis=1, keepdims=True))
+    cells *= 1 / np.where((high > low) & (spreads > 0), spreads, np.inf)
+    return cells.astype(np.float32)
