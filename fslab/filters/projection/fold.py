@@ -29,7 +29,9 @@ class Fold:
         self._checkpoint = checkpoint
         self._rows = np.concatenate(split)
         self._targets = sample.targets[split[0]]
-        self._weights = np.ones(len(split[0])) if sample.weights is None else sample.weights[split[0]]
+        self._weights = (
+            np.ones(len(split[0])) if sample.weights is None else sample.weights[split[0]]
+        )
         self._n_train = len(split[0])
         self._chosen: list[int] = []
 

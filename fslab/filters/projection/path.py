@@ -32,7 +32,7 @@ def linear_path(sample: Sample, checkpoint: Checkpoint = carry_on) -> Path:
     folds = [Fold(sample, columns, split, checkpoint) for split in sample.splits]
     tuner = Tuner(sample, folds, checkpoint)
     # This start suits columns that together explain half of the target.
-    reference = tuner.tune(Fold.reference_answers, len(columns) * tuner.row_weight)
+    reference = tuner.tune(Fold.reference_answers, len(columns) * tuner.row_weight, np.inf)
 
     whole = Fold(sample, columns, (np.arange(len(sample.X)), np.arange(0)), checkpoint)
     whole.imitate(reference.penalty)
@@ -49,8 +49,7 @@ def linear_path(sample: Sample, checkpoint: Checkpoint = carry_on) -> Path:
                 fold.imitate(reference.penalty)
         penalty = attempts[-1].penalty if attempts else min(reference.penalty, tuner.row_weight)
         width = np.isin(sample.units, [-1, *order[:size]]).sum()
-        settle = tuner.attempt if tuner.informative_rows >= AMPLE_ROWS * width else tuner.tune
-        attempts.append(settle(partial(Fold.prefix_answers, size=size), penalty))
+        attempts.append(tuner.tune(partial(Fold.prefix_answers, size=size), penalty, width))
         if _has_settled(sizes, attempts, reference):
             break
     errors = np.array([attempt.error for attempt in attempts])
@@ -79,16 +78,16 @@ class Tuner:
         self._least = MIN_PENALTY * weights.sum()
         self._most = MAX_PENALTY * weights.sum() * len(sample.units)
 
-        truth, self.informative_rows = sample.targets[None], len(sample.targets)
+        truth, self._informative_rows = sample.targets[None], len(sample.targets)
         if sample.n_classes:
             truth = truth == np.arange(sample.n_classes)[:, None]
             rarer = len(sample.targets) - truth.sum(axis=1).max()
-            self.informative_rows = 2 * rarer // max(sample.n_classes - 1, 1)
+            self._informative_rows = 2 * rarer // max(sample.n_classes - 1, 1)
         tests = np.concatenate([test for _, test in sample.splits])
         self._truth, self._weights = truth[:, tests].astype(float), weights[tests]
         self._blind_error = self._error(np.average(truth, 1, weights, keepdims=True)) or 1.0
 
-    def attempt(self, answer: Answer, penalty: float) -> Attempt:
+    def _attempt(self, answer: Answer, penalty: float) -> Attempt:
         penalty, parts = min(max(penalty, self._least), self._most), []
         for fold in self._folds:
             self._checkpoint()
@@ -96,13 +95,19 @@ class Tuner:
         answers = np.concatenate(parts, axis=1)
         return Attempt(self._error(answers) / self._blind_error, penalty, answers)
 
-    def tune(self, answer: Answer, start: float) -> Attempt:
-        """Step the penalty down from `start`, or else up, for as long as that clearly helps."""
-        best = first = self.attempt(answer, start)
+    def tune(self, answer: Answer, start: float, width: float) -> Attempt:
+        """Step the penalty down from `start`, or else up, for as long as that clearly helps.
+
+        It stays if there are ample rows for `width` columns. Rows that are surely right, as when
+        classes nearly separate, do not count.
+        """
+        best = first = self._attempt(answer, start)
+        if self._informative_rows * min(2 * first.error, 1) >= AMPLE_ROWS * width:
+            return first
         for step in (1 / PENALTY_STEP, PENALTY_STEP):
-            other = self.attempt(answer, best.penalty * step)
+            other = self._attempt(answer, best.penalty * step)
             while other.error < best.error * (1 - NEGLIGIBLE / 2):
-                best, other = other, self.attempt(answer, other.penalty * step)
+                best, other = other, self._attempt(answer, other.penalty * step)
             if best is not first:
                 break
         return best

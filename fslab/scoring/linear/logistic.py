@@ -8,6 +8,7 @@ from numbers import Integral
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.class_weight import compute_class_weight
 
 from fslab.scoring.backend import HAND_OVER, Backend, Checkpoint, Need, Request
@@ -20,6 +21,12 @@ NEWTON_SOLVERS = ("newton-cholesky", "newton-cg")
 DEFAULT_TOLERANCE = 1e-4
 FINEST_TOLERANCE = 1e-7  # a finer one would be lost in the objective's rounding
 MEDIAN_ROWS = 255
+# scikit-learn stops at a small gradient. If classes nearly separate, so that the mean objective is
+# under this many tolerances, that is far from the optimum.
+LEAST_OBJECTIVE = 100
+# Its L-BFGS converged within 100 iterations on real tables whose columns' sizes gave a condition
+# number up to the first of these. More iterations help, until it stalls at about the second.
+EASY_CONDITION, MAX_CONDITION = 3e3, 1e6
 
 
 class LogisticKernel(Backend):
@@ -48,39 +55,48 @@ class LogisticKernel(Backend):
 
     def __init__(self, request: Request, folds: Folds) -> None:
         self._folds = folds
-        self._need = request.need
+        self._request = request
         self._tolerance = max(float(request.model.tol), FINEST_TOLERANCE)
-        self._tests = [test for _, test in fold_rows(folds)]
-        weights = [_row_weights(request, folds, train) for train, _ in fold_rows(folds)]
-        self._total_weight = max(row.sum() for row in weights)
+        trains, self._tests = zip(*fold_rows(folds), strict=True)
+        weights = [_row_weights(request, folds, train) for train in trains]
+        total_weight = max(row.sum() for row in weights)
+        self._least_loss = LEAST_OBJECTIVE * request.model.tol * total_weight
 
-        n_folds, (n_columns, n_rows) = len(weights), folds.columns.shape
+        n_columns, n_rows = folds.columns.shape
         gaps = np.isnan(folds.columns)
-        cells = np.where(gaps, folds.fill[0, :, None], folds.columns)
+        cells = np.where(gaps, np.nan_to_num(folds.fill[0, :, None]), folds.columns)
         # A median, as the mean of a column with a wild value would round the others away.
         centres = np.median(cells[:, :: 1 + n_rows // MEDIAN_ROWS], axis=1)
         cells -= centres[:, None]
         spreads = np.sqrt(np.square(cells).mean(axis=1))
+        self._squared_means = np.square((centres - folds.center[0]) * folds.weight[0])
+        self._curvatures = np.square(spreads * folds.weight[0]) + 4 / request.model.C / total_weight
         spreads[spreads == 0] = 1
+        self._penalties = np.zeros((len(trains), 1 + n_columns))
         with np.errstate(divide="ignore", over="ignore"):
-            penalties = np.minimum(1 / (request.model.C * (folds.weight * spreads) ** 2), 1e30)
-        self._penalties = np.zeros((n_folds, 1 + n_columns))
-        self._penalties[:, 1:] = penalties
+            penalties = 1 / (request.model.C * np.square(folds.weight * spreads))
+        self._penalties[:, 1:] = np.clip(penalties, 1e-30, 1e30)
 
-        is_weak = penalties.max(axis=0).min() < descent.MIN_PENALTY * self._total_weight / 4
+        is_weak = penalties.max(axis=0).min() < descent.MIN_PENALTY * total_weight / 4
         dtype = np.float64 if is_weak or self._tolerance < DEFAULT_TOLERANCE else np.float32
         self._design = padded_zeros(1 + n_columns, n_rows, dtype=dtype)
         self._design[0, :n_rows] = 1
         self._design[1:, :n_rows] = cells / spreads[:, None]
-        self._labels = [descent.make_labels(folds.labels, row, dtype) for row in weights]
-        self._has_gaps = gaps.any(axis=1)
-        self._gaps = {column: gaps[column].nonzero()[0] for column in self._has_gaps.nonzero()[0]}
-        self._fills = (folds.fill - centres) / spreads
+        # A column that is constant in a fold's training rows has no effect in that fold's model.
+        self._is_constant = np.array([_are_constant(folds.columns, train) for train in trains])
+        self._differs_by_fold = gaps.any(axis=1) | self._is_constant.any(axis=0)
+        self._gaps = {j: gaps[j].nonzero()[0] for j in self._differs_by_fold.nonzero()[0].tolist()}
+        self._fills = (np.nan_to_num(folds.fill) - centres) / spreads
+
         # scikit-learn refuses one class, and has no optimum to find for a class without weight.
         self._is_posed = all(
-            2 <= len(labels.classes) == len(np.unique(folds.labels[train]))
-            for labels, (train, _) in zip(self._labels, fold_rows(folds), strict=True)
+            2
+            <= np.count_nonzero(np.bincount(folds.labels, row))
+            == np.unique(folds.labels[train]).size
+            for row, train in zip(weights, trains, strict=True)
         )
+        if self._is_posed:
+            self._labels = [descent.make_labels(folds.labels, row, dtype) for row in weights]
 
     def cost(self, width: int) -> float:
         folds = self._folds
@@ -89,7 +105,7 @@ class LogisticKernel(Backend):
         return len(self._tests) * (15_000 + n_outputs * len(folds.labels) * per_row)
 
     def __call__(self, masks: np.ndarray, checkpoint: Checkpoint) -> np.ndarray:
-        n_outputs = self._folds.n_classes if self._need is Need.PROBABILITIES else 1
+        n_outputs = self._folds.n_classes if self._request.need is Need.PROBABILITIES else 1
         answers = np.zeros((len(masks), n_outputs, len(self._folds.test)))
         is_posed = self._is_posed & ~loses_every_column(self._folds, masks)
         for row, mask in enumerate(masks):
@@ -100,33 +116,54 @@ class LogisticKernel(Backend):
     def _answer(self, mask: np.ndarray, answers: np.ndarray, checkpoint: Checkpoint) -> bool:
         """Fit each fold in turn, from the one before. Returns whether all can be vouched for."""
         columns = mask.nonzero()[0]
+        if self._outlasts_lbfgs(columns):
+            return False
         variables = np.concatenate([[0], columns + 1])
         design = self._design[variables]
         penalties = self._penalties.take(variables, axis=1)
-        gappy = [(1 + k, columns[k]) for k in self._has_gaps[columns].nonzero()[0]]
+        changing = [(1 + k, columns[k]) for k in self._differs_by_fold[columns].nonzero()[0]]
         starts, work = self._folds.test_start, None
         for fold, labels in enumerate(self._labels):
             checkpoint()
-            for variable, column in gappy:
-                design[variable, self._gaps[column]] = self._fills[fold, column]
+            for variable, column in changing:
+                if self._is_constant[fold, column]:
+                    design[variable] = 0
+                else:
+                    design[variable] = self._design[1 + column]
+                    design[variable, self._gaps[column]] = self._fills[fold, column]
             if work is None or len(work.logits) != len(labels.indicators):
                 work = descent.make_workspace(design, len(labels.indicators))
             loss = descent.fit(work, labels, penalties[fold], self._tolerance)
-            if not loss > 0:
+            if not loss > self._least_loss:
                 return False
             logits = work.logits.take(self._tests[fold], axis=1)
             self._write(logits, labels.classes, answers[:, starts[fold] : starts[fold + 1]])
         return True
 
+    def _outlasts_lbfgs(self, columns: np.ndarray) -> bool:
+        """Whether columns of such unlike sizes may leave scikit-learn's L-BFGS unconverged."""
+        model = self._request.model
+        if model.solver != "lbfgs" or isinstance(self._request.preparation.scaler, StandardScaler):
+            return False
+        curvatures = self._curvatures[columns]
+        largest = 1 + self._squared_means[columns].sum() + curvatures.max()
+        limit = min(EASY_CONDITION * (model.max_iter / 100) ** 2, MAX_CONDITION)
+        return largest > limit * min(curvatures.min(), 1)
+
     def _write(self, logits: np.ndarray, classes: np.ndarray, answers: np.ndarray) -> None:
-        if self._need is Need.PROBABILITIES:
+        if self._request.need is Need.PROBABILITIES:
             answers[classes] = descent.probabilities(logits)
-        elif self._need is Need.DECISIONS:
+        elif self._request.need is Need.DECISIONS:
             answers[:] = logits
         elif len(classes) == 2:
             answers[0] = classes.take(logits[0] > 0)
         else:
             answers[0] = classes.take(logits.argmax(axis=0))
+
+
+def _are_constant(columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    cells = columns.take(rows, axis=1)
+    return ~(np.fmin.reduce(cells, axis=1) < np.fmax.reduce(cells, axis=1))
 
 
 def _row_weights(request: Request, folds: Folds, train: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ WORK_PER_CHECKPOINT = 5e7  # nanoseconds
 PIVOT_FLOOR = 1e-10  # of a diagonal: below it, rounding would show in the sixth digit
 # Least squares treats collinear columns by a ridge of this share of their variance, whose bias it
 # then removes. What is left to remove must be small, or else they were only nearly collinear.
-FAINT_RIDGE, MAX_BIAS = 1e-10, 1e-5
+FAINT_RIDGE, MAX_BIAS = 1e-9, 1e-4
 
 
 class Products(NamedTuple):
