@@ -149,7 +149,9 @@ def fit(work: Workspace, labels: Labels, penalties: np.ndarray, tolerance: float
                 # Another fit's Hessian may see curvature where these rows have none. The penalty
                 # alone then bounds how much of that fit is left in this one.
                 allowed = weakest * (COEFFICIENT_ERROR * tolerance) ** 2
-                if (is_fresh and age > 0) or _decrement_by_penalty(vectors, penalties, size) <= allowed:
+                if (is_fresh and age > 0) or _decrement_by_penalty(
+                    vectors, penalties, size
+                ) <= allowed:
                     return loss
             is_slow = decrement > (0.05 if n_outputs == 1 else 0.3) * last_decrement
             is_due = can_factor and age > price and is_slow
