@@ -9,7 +9,7 @@ RUN := .venv/bin/python -m
 INSTALLED := .venv/installed
 endif
 
-.PHONY: reproduce test lab install
+.PHONY: reproduce test docs lab install
 
 reproduce: install
 	$(RUN) fslab reproduce $(ARGS)
@@ -19,6 +19,10 @@ test: install
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(RUN) pytest --nbval -n 2 --dist loadfile tests notebooks
+
+docs: install
+	$(RUN) sphinx --fail-on-warning --fresh-env --write-all --quiet docs site
+	@echo "The manual is at site/index.html"
 
 lab: install
 	$(RUN) jupyterlab notebooks $(ARGS)

@@ -9,12 +9,14 @@ dependencies:
   - dask-core
   - distributed
   - filelock
+  - furo
   - hypothesis
   - jinja2
   - jupyterlab
   - make
   - matplotlib-base
   - mypy
+  - myst-parser
   - nbval
   - numba
   - numpy
@@ -29,8 +31,9 @@ dependencies:
   - ruff
   - scikit-learn
   - seaborn
+  - sphinx
   - statsmodels
   - tqdm
   # pip adds fslab, and the few dependencies that conda-forge lacks or has in older versions.
   - pip:
-      - --editable .
+      - --editable .[test]

@@ -10,12 +10,9 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fslab import __version__
-
-if TYPE_CHECKING:
-    from fslab.evaluation.selection import Selection
 
 _READING = ("sheet", "sep", "encoding", "decimal", "header", "transpose", "missing", "text")
 _SELECTING = (
@@ -154,6 +151,7 @@ def _reproduce(args: argparse.Namespace) -> None:
 
 def _select(args: argparse.Namespace) -> None:
     from fslab.evaluation.questions import read
+    from fslab.evaluation.report.terminal import describe
     from fslab.evaluation.selection import output_paths, select
 
     options = vars(args)
@@ -172,38 +170,8 @@ def _select(args: argparse.Namespace) -> None:
     if args.json:
         print(json.dumps(selection.to_dict() | {"files": files}, indent=2))
     else:
-        print("\n".join(map(_printable, _describe(selection, files))))
-
-
-def _describe(selection: "Selection", files: dict[str, str]) -> list[str]:
-    result = selection.to_dict()
-    folds = result["settings"]["folds"]
-    width = min(40, max(map(len, result["selected"])))
-    return [
-        f"{result['n_rows']:,} rows, {result['n_features']:,} candidate columns, "
-        f"{result['task']} of {result['target']!r}",
-        *(f"  {note}" for note in result["notes"]),
-        "",
-        f"Selected {len(result['selected'])}, for the {result['model']} model:",
-        *(
-            f"  {name:{width}}  chosen in {round(share * folds)} of {folds} folds"
-            for name, share in sorted(result["frequency"].items(), key=lambda item: -item[1])
-        ),
-        "",
-        f"Held-out {result['metric'].replace('_', ' ')} for {result['new_rows']} "
-        f"(mean and SD over {folds} folds):",
-        *(
-            f"  {name:16}  {row['score']:6.3f}  ({row['sd']:.3f})"
-            for name, row in selection.scores.iterrows()
-        ),
-        *(
-            f"  {'but':16}  {other.score:6.3f}  ({other.sd:.3f})  for {other.new_rows}"
-            for other in selection.other_scores
-        ),
-        "",
-        *(f"Warning: {warning}" for warning in result["warnings"]),
-        *(f"Wrote {path}" for path in files.values()),
-    ]
+        lines = [*describe(selection), *(f"Wrote {path}" for path in files.values())]
+        print("\n".join(map(_printable, lines)))
 
 
 def _printable(line: str) -> str:

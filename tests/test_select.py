@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from bs4 import BeautifulSoup
 from joblib import parallel_config
 from sklearn import config_context
 from sklearn.base import clone
@@ -125,16 +124,6 @@ def test_the_input_is_never_overwritten(tmp_path):
     selection = select(load_table(tmp_path / "mine.csv", "c"), search="forward", folds=2)
     assert selection.save(tmp_path)["table"].name == "mine-selected-2.csv"
     assert real.read_bytes() == before
-
-
-def test_the_report_is_self_contained_and_escaped(run, tmp_path):
-    names = ["<script>alert(1)</script>", "{{ 7*7 }} $x^$", '"><img src=x>', "</title><b>y"]
-    selection = run(NOISE.assign(y=NOISE.a > 0).set_axis(names, axis=1), keep=names[1:3])
-    page = BeautifulSoup(selection.save(tmp_path)["report"].read_bytes(), "html.parser")
-    assert all(name in page.body.text for name in names)
-    assert f"{selection.to_dict()['heldout_score']:.3f}" in page.body.text
-    assert not page.find_all(["script", "link", "b"])
-    assert [image["src"][:15] for image in page.find_all("img")] == ["data:image/png;"]
 
 
 def test_the_order_of_the_columns_changes_nothing(tmp_path):

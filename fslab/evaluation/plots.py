@@ -1,8 +1,8 @@
-"""Plots of a comparison. They leave pyplot and the user's style settings alone."""
+"""Plots of a comparison or a selection. They leave pyplot and the user's style settings alone."""
 
 import io
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import matplotlib as mpl
@@ -11,8 +11,9 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
-BLUE, GREY = "#2a6f97", "#6b7280"
+BLUE, GREY, ORANGE = "#2a6f97", "#6b7280", "#b45309"
 _STYLE: dict = {"text.parse_math": False, "text.usetex": False}  # a $ in a name is a dollar sign
 
 
@@ -79,6 +80,45 @@ def plot_frequency(frequency: pd.DataFrame, top: int) -> Figure:
     return figure
 
 
+def plot_choice(frequency: pd.Series, chosen: Sequence[str], n_others: int = 8) -> Figure:
+    """How often the folds chose each `chosen` column, and the others that they chose most."""
+    others = frequency[frequency > 0].drop(chosen, errors="ignore").nlargest(n_others)
+    ours = frequency[chosen].sort_values(ascending=False, kind="stable")
+    with _figure(6.5, 1.3 + 0.24 * (len(ours) + len(others))) as figure:
+        ax = figure.add_subplot()
+        ax.barh(range(len(ours)), ours, color=BLUE, label="selected")
+        if len(others):
+            ax.barh(len(ours) + np.arange(len(others)), others, color="silver", label="left out")
+        ax.set_yticks(range(len(ours) + len(others)), _labels([*ours.index, *others.index]))
+        for label in ax.get_yticklabels()[: len(ours)]:  # a bar may have no length
+            label.set(color=BLUE, weight="bold")
+        ax.set(xlim=(0, 1), ylim=(len(ours) + len(others) - 0.4, -0.6))
+        ax.set_xlabel("share of folds that chose the column")
+        ax.grid(False, axis="y")
+        figure.legend(loc="outside upper center", ncols=2, frameon=False)
+    return figure
+
+
+def plot_sizes(by_size: pd.DataFrame, n_chosen: int, metric: str) -> Figure:
+    """The mean of the folds' scores against the number of columns, with its standard error."""
+    means, errors = by_size.mean(), by_size.sem()
+    with _figure(6.5, 3.2) as figure:
+        ax = figure.add_subplot()
+        ax.fill_between(means.index, means - errors, means + errors, color=BLUE, alpha=0.15, lw=0)
+        ax.plot(means.index, means, marker="o", markersize=4, color=BLUE)
+        ax.axvline(n_chosen, color=ORANGE, label=f"selected: {n_chosen}")
+        ax.set(xlabel="number of columns", ylabel=f"held-out {metric.replace('_', ' ')}")
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.legend(loc="lower right")
+    return figure
+
+
+@contextmanager
+def _figure(width: float, height: float) -> Iterator[Figure]:
+    with mpl.rc_context({**sns.axes_style("whitegrid"), **_STYLE}):
+        yield Plot(figsize=(width, height), layout="constrained")
+
+
 @contextmanager
 def _panels(
     frame: pd.DataFrame, height: float
@@ -87,8 +127,7 @@ def _panels(
     parts = list(frame.groupby("dataset", sort=False))
     across = min(3, len(parts))
     down = int(np.ceil(len(parts) / across))
-    with mpl.rc_context({**sns.axes_style("whitegrid"), **_STYLE}):
-        figure = Plot(figsize=(2.5 + 4 * across, height * down), layout="constrained")
+    with _figure(2.5 + 4 * across, height * down) as figure:
         axes = [figure.add_subplot(down, across, i + 1) for i in range(len(parts))]
         if len(parts) > 1:
             for ax, title in zip(axes, _labels(name for name, _ in parts), strict=True):

@@ -3,6 +3,8 @@
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from joblib import effective_n_jobs
 from sklearn.utils.parallel import delayed
 
 from fslab.evaluation import nested, questions, report
+from fslab.evaluation.explanation import Explanation, explain
 from fslab.evaluation.findings import Findings
 from fslab.evaluation.judging import RARE_CLASS_WARNINGS, spread
 from fslab.scoring.models import check_family
@@ -23,8 +26,16 @@ from fslab.tables.words import counted, find_column
 CUT_SHORT = "The search was cut short"
 
 
+@dataclass(repr=False)
 class Selection(Findings):
     """The result of `select`. Jupyter shows it as its report."""
+
+    jobs: int | None = None
+
+    @cached_property
+    def explanation(self) -> Explanation:
+        """The measurements behind the report, made when they are first needed."""
+        return explain(self, self.jobs)
 
     def __repr__(self) -> str:
         return (
@@ -33,7 +44,7 @@ class Selection(Findings):
         )
 
     def _repr_html_(self) -> str:
-        return report.embed(self)
+        return report.embed(self, self.explanation)
 
     def save(self, out: str | PathLike[str]) -> dict[str, Path]:
         """Write the reduced table, in the input's format, and the report. Return their paths.
@@ -45,7 +56,7 @@ class Selection(Findings):
         names = _file_names(self.table)
         files = {
             names["table"]: self.table.reduced(columns),
-            names["report"]: report.render(self).encode(errors="replace"),
+            names["report"]: report.render(self, self.explanation).encode(errors="replace"),
         }
         paths = OutputFolder(out, [self.table.fingerprint, self.settings]).write(files)
         return {kind: paths[name] for kind, name in names.items()}
@@ -150,7 +161,7 @@ def select(
         )
     doubted = [(doubt, found) for (doubt, _), found in zip(doubts, others, strict=True)]
     return Selection(
-        table, screening, trial.problem, fitted, ours, doubted, metric, settings, remarks
+        table, screening, trial.problem, fitted, ours, doubted, metric, settings, remarks, jobs=jobs
     )
 
 
