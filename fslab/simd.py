@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _FEATURES = config.CPU_FEATURES
 if _FEATURES is None:
@@ -126,18 +126,25 @@ def _lanewise(emit: Callable[..., Any], kinds: tuple[Any, ...], compares: bool =
 
 
 def _binary(emit: Callable[..., Any], *operators: Any, compares: bool = False) -> Any:
+    """`emit` as a function of two operands, and as the meaning of `operators` for vectors."""
+
     @intrinsic
     def apply(typing: Any, a: Any, b: Any) -> Any:
         return _lanewise(emit, (a, b), compares)
 
-    def operate(a: Any, b: Any) -> Any:
-        return apply(a, b)
+    def result_type(a: Any, b: Any) -> Any:
+        typed = _lanewise(emit, (a, b), compares)
+        return typed and typed[0].return_type
 
-    def choose(a: Any, b: Any) -> Any:
-        return operate if isinstance(a, Vector) or isinstance(b, Vector) else None
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _lanewise(emit, signature.args, compares)[1](context, builder, signature, args)
 
+    # An `overload` would be compiled as a function of its own for each pair of types.
     for function in operators:
-        overload(function, jit_options={"forceinline": True})(choose)
+        type_callable(function)(lambda context: result_type)
+        for kinds in ((Vector, Vector), (Vector, types.Number), (Vector, types.Boolean)):
+            for ordered in {kinds, kinds[::-1]}:
+                lower_builtin(function, *ordered)(lower)
     return apply
 
 
@@ -172,17 +179,14 @@ minimum = _binary(lambda builder, f, a, b: builder.select(_less(builder, f, a, b
 maximum = _binary(lambda builder, f, a, b: builder.select(_greater(builder, f, a, b), a, b))
 
 
-@intrinsic
-def _magnitude(typing: Any, a: Any) -> Any:
-    return _lanewise(lambda builder, _, a: _call(builder, "fabs", a.type, a), (a,))
+@type_callable(abs)
+def _type_abs(context: Any) -> Any:
+    return lambda a: a if isinstance(a, Vector) else None
 
 
-@overload(abs, jit_options={"forceinline": True})
-def _vector_abs(a: Any) -> Any:
-    def operate(a: Any) -> Any:
-        return _magnitude(a)
-
-    return operate if isinstance(a, Vector) else None
+@lower_builtin(abs, Vector)
+def _lower_abs(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return _call(builder, "fabs", args[0].type, args[0])
 
 
 @intrinsic
