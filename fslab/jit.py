@@ -1,14 +1,19 @@
 """The one way that fslab compiles a function: serial, cached, without the GIL or fast-math."""
 
+import gc
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from time import perf_counter
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
-from numba import config, njit
+from numba import TypingError, config, njit, types
 from numba.core import event
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 from fslab.paths import PACKAGE
 
@@ -60,17 +65,61 @@ event.register("numba:compiler_lock", _stopwatch)
 clock = _stopwatch.seconds  # what `max_time` is measured by
 
 
-def _compile(function: Function, **options: Any) -> Function:
-    compiled = njit(nogil=True, error_model="numpy", **options)(function)
+class _Compiler(Compiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        """Compiling makes so many objects that collecting garbage would take a tenth of it."""
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+
+class _HelperLibrary(JITCodeLibrary):
+    """A helper's code, left raw for its caller to optimise.
+
+    numba would optimise it and make machine code of it, and again for every helper above it.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+    @property
+    def codegen(self) -> Any:
+        return SimpleNamespace(set_env=lambda name, env: None)  # there is no machine code to patch
+
+
+class _HelperCompiler(_Compiler):
+    def define_pipelines(self) -> Any:
+        self.state.library = _HelperLibrary(self.state.targetctx.codegen(), "helper")
+        return super().define_pipelines()
+
+
+def _compile(function: Function, **options: Any) -> Any:
+    return njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+
+
+def jit(function: Function, **options: Any) -> Function:
+    """Compile `function` on its first call, and again only after a jitted source has changed."""
+    compiled = _compile(function, pipeline_class=_Compiler, **options)
     if not config.DISABLE_JIT:
         with suppress(RuntimeError):  # numba found no writable cache folder
             compiled._cache = _PackageCache(function)
     return cast(Function, compiled)
 
 
-def jit(function: Function) -> Function:
-    """Compile `function` on its first call, and again only after a jitted source has changed."""
-    return _compile(function)
+def jit_in_place(function: Function) -> Function:
+    """`jit` for a function that neither allocates nor returns arrays. It compiles sooner."""
+    return jit(function, _nrt=False)
 
 
 def inline(function: Function) -> Function:
@@ -78,6 +127,16 @@ def inline(function: Function) -> Function:
 
     It may not allocate arrays: reference counting is off, as it would cost more than the helper.
     """
-    return _compile(
-        function, forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
-    )
+    options = {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True}
+    compiled = _compile(function, pipeline_class=_HelperCompiler, **options)
+    if not config.DISABLE_JIT:
+        compiled.get_call_template = partial(_without_constants, compiled.get_call_template)
+    return cast(Function, compiled)
+
+
+def _without_constants(resolve: Callable[..., Any], args: Any, keywords: Any) -> Any:
+    """numba would compile a helper again for each constant passed to it, even one it can ignore."""
+    try:
+        return resolve(tuple(map(types.unliteral, args)), keywords)
+    except TypingError:
+        return resolve(args, keywords)
