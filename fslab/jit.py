@@ -127,7 +127,12 @@ def inline(function: Function) -> Function:
 
     It may not allocate arrays: reference counting is off, as it would cost more than the helper.
     """
-    options = {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True}
+    return subroutine(function, forceinline=True)
+
+
+def subroutine(function: Function, **options: Any) -> Function:
+    """Like `inline`, but left a function, so that its loops have the registers to themselves."""
+    options |= {"_nrt": False, "no_cpython_wrapper": True}
     compiled = _compile(function, pipeline_class=_HelperCompiler, **options)
     if not config.DISABLE_JIT:
         compiled.get_call_template = partial(_without_constants, compiled.get_call_template)
