@@ -86,7 +86,8 @@ class LogisticKernel(Backend):
         self._is_constant = np.array([_are_constant(folds.columns, train) for train in trains])
         self._differs_by_fold = gaps.any(axis=1) | self._is_constant.any(axis=0)
         self._gaps = {j: gaps[j].nonzero()[0] for j in self._differs_by_fold.nonzero()[0].tolist()}
-        self._fills = (np.nan_to_num(folds.fill) - centres) / spreads
+        fills = (np.nan_to_num(folds.fill) - centres) / spreads
+        self._fills = np.broadcast_to(fills, (len(trains), n_columns))
 
         # scikit-learn refuses one class, and has no optimum to find for a class without weight.
         self._is_posed = all(
