@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from fslab.jit import clock
+from fslab.jit.watch import clock
 from fslab.limits import Limits
 
 MEMO_BYTES = 1 << 28
@@ -60,7 +60,7 @@ class Objective:
         self._loss_unit = 1.0 if dummy_error is None else dummy_error
 
         self.max_evaluations = inf if max_evaluations is None else max_evaluations
-        self.deadline = inf if deadline is None else deadline  # by `fslab.jit.clock`
+        self.deadline = inf if deadline is None else deadline  # by `fslab.jit.watch.clock`
         self.affordable = affordable  # how many subsets take about a second, as a guide to effort
         self.n_evaluations = 0
         self.timed_out = False

@@ -9,6 +9,8 @@ from pathlib import Path
 from sklearn.neighbors import KNeighborsClassifier
 
 from fslab import TMKMCRIGWO, WrapperSelector, load_dataset
+from fslab.jit.cache import _Files
+from fslab.jit.watch import NOTICE
 from fslab.paths import PACKAGE
 from fslab.searches import IGWO, SEARCHES
 
@@ -79,3 +81,33 @@ def test_an_upgrade_that_changes_only_a_callee_gets_new_machine_code(tmp_path):
     with (package / "simd.py").open("a") as file:
         file.write("REGISTER_BYTES = 7\n")
     assert python(script, PYTHONPATH=str(tmp_path)).split() == ["7", "0"]
+
+
+def test_signatures_compiled_at_the_same_time_keep_their_own_machine_code(tmp_path):
+    # Each writer stands for a process that started when the cache was empty.
+    first, second = (_Files(str(tmp_path), "kernel", "source") for _ in range(2))
+    first.save("floats", "code for floats")
+    second.save("integers", "code for integers")
+    assert (second.load("floats"), first.load("integers")) == (
+        "code for floats",
+        "code for integers",
+    )
+    edited = _Files(str(tmp_path), "kernel", "other source")
+    assert edited.load("floats") is None
+    edited.save("floats", "new code")
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_a_second_process_compiles_k_nn_for_the_first_selection(tmp_path):
+    script = (
+        "import fslab; from numba.core import event\n"
+        "from fslab.filters import head_start\n"
+        "head_start.cpu_count = lambda: 2\n"
+        "with event.install_recorder('numba:compile') as compiled:\n"
+        "    fslab.select(fslab.paths.DATA / 'wine.csv', 'class', folds=2)\n"
+        "print(*{item.data['dispatcher'].__module__ for _, item in compiled.buffer})"
+    )
+    command, settings = [sys.executable, "-c", script], {"NUMBA_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+    assert "scoring.linear" in done.stdout and "scoring.knn" not in done.stdout
+    assert done.stderr.count(NOTICE) == 1

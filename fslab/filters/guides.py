@@ -1,17 +1,21 @@
 """From the families' paths to a guide for the default search: which family, how many columns."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
 from fslab.filters.boosting import trees_path
+from fslab.filters.head_start import start_compiling, wait_for
 from fslab.filters.neighbours import knn_path
 from fslab.filters.paths import Path, Sample, prefix_sizes, shortest_good_enough, tolerance
 from fslab.filters.projection import linear_path
+from fslab.jit.watch import on_compiling
 from fslab.limits import Limits
-from fslab.problem import Problem
+from fslab.problem import Problem, make_problem
 from fslab.scoring.backend import Checkpoint, Need, carry_on
 from fslab.scoring.compiled import check_cells
 from fslab.scoring.metrics import METRICS, Metric
@@ -29,6 +33,7 @@ LONGEST_PREFIX = 128
 FEWEST_NEIGHBOURS = 5
 LONG_TABLE = 20_000  # rows
 SAMPLE_ROWS = (8_000, 24_000, 72_000)
+REHEARSAL_SHAPE = (400, 12)
 CATCHING_UP = 1.1  # the most error, over the best family's, that more rows may make up
 
 
@@ -76,7 +81,9 @@ def trace_all(
     for sample in samples:
         guides = []
         for family in families:
-            guides.append(trace(family, sample, limits, scoring, checkpoint))
+            wait_for(family)
+            with _sharing_compilation(family, families[-1], problem.classify):
+                guides.append(trace(family, sample, limits, scoring, checkpoint))
             if earlier is None or len(guides) == len(families):
                 yield best_of(guides)
         best = best_of(guides)
@@ -85,6 +92,19 @@ def trace_all(
         if choice == earlier or sample.shape == problem.shape:
             return
         earlier = choice
+
+
+def _sharing_compilation(current: str, last: str, classify: bool) -> AbstractContextManager:
+    if current == last:
+        return nullcontext()
+    return on_compiling(partial(start_compiling, last, classify))
+
+
+def rehearse(family: str, classify: bool) -> None:
+    """Trace a family on a small table of noise, so that its kernels are compiled and cached."""
+    X = np.random.default_rng(0).random(REHEARSAL_SHAPE)
+    problem = make_problem(X, X[:, 0].round(), classify=classify).split(2, random_state=0)
+    trace(family, problem, Limits(X.shape[1]), None, carry_on)
 
 
 def _may_catch_up(guide: Guide, best: Guide) -> bool:

@@ -22,7 +22,7 @@ from sklearn.utils.validation import validate_data
 
 from fslab.filters.greedy import mkmc_order, mrmr_order
 from fslab.filters.relieff import best_first, relieff_scores
-from fslab.jit import clock
+from fslab.jit.watch import clock
 from fslab.problem import Problem
 from fslab.problem.columns import NUMBER, check_table
 from fslab.scoring.scorer import SubsetScorer

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from sklearn.svm import SVC, SVR
 
 from fslab.filters.guides import PATHS, Guide, candidates, trace_all
-from fslab.jit import clock
+from fslab.jit.watch import clock
 from fslab.limits import Limits
 from fslab.objective import StopSearch
 from fslab.problem import Problem

@@ -18,7 +18,7 @@ from tqdm import tqdm
 from fslab.filters.guides import LONG_TABLE
 from fslab.filters.paths import TOLERANCE
 from fslab.filters.rankings import Rankings
-from fslab.jit import clock
+from fslab.jit.watch import clock
 from fslab.limits import Limits
 from fslab.objective import Objective, StopSearch
 from fslab.problem import make_problem
