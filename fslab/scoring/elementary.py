@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba.extending import overload
 
-from fslab.jit import inline, jit
+from fslab.jit import inline, jit_in_place
 from fslab.simd import fma, load, maximum, minimum, store, view
 
 _LANES = 4
@@ -109,7 +109,7 @@ def _map(values: Any, is_log: bool) -> np.ndarray:
     return padded[:size].reshape(np.shape(values))
 
 
-@jit
+@jit_in_place
 def _map_in_place(values: np.ndarray, is_log: bool) -> None:
     for first in range(0, len(values), _LANES):
         x = load(values, first, _LANES)

@@ -10,7 +10,7 @@ from fslab.filters.projection.fits import LogisticFits, RidgeFits
 from fslab.filters.projection.greedy import Greedy
 from fslab.problem.splits import Split
 from fslab.scoring.backend import Checkpoint
-from fslab.scoring.linear.algebra import add_cross_products, factor, padded_zeros
+from fslab.scoring.linear.algebra import cholesky, cross_products
 
 MAX_CANDIDATES = 800  # columns; a wider table is screened by correlation with the target
 MAX_ROTATED_ROWS = 2000  # beyond it, the reference too sees only the columns that pass the screen
@@ -111,13 +111,10 @@ class Fold:
         With an L2 penalty it sees only the products of rows, so a Cholesky factor of those will do.
         """
         n_rows = len(self._rows)
-        products = padded_zeros(n_rows, n_rows)
+        products = np.zeros((n_rows, n_rows))
         for block in self._standardised(np.arange(len(self._columns))):
-            by_row = padded_zeros(n_rows, len(block), dtype=np.float32)
-            by_row[:, : len(block)] = block.T
-            add_cross_products(by_row, products)
-        factor(products, self._n_train, n_rows, ROTATION_FLOOR)
-        return np.triu(products[: self._n_train, :n_rows]).astype(np.float32)
+            products += cross_products(block.T)
+        return cholesky(products, self._n_train, ROTATION_FLOOR).astype(np.float32)
 
     def _screen(self) -> tuple[np.ndarray, np.ndarray]:
         """The units by their strongest column; the columns of the best and of those always in."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fslab.jit import inline, jit
+from fslab.jit import inline, jit_in_place
 
 COPY = 1e-4  # a column is a copy once others leave less than this share of its variance
 
@@ -38,7 +38,7 @@ class Greedy:
         return int(self.units[best])
 
 
-@jit
+@jit_in_place
 def _take_out(products: np.ndarray, floors: np.ndarray, columns: np.ndarray) -> None:
     """Remove what `columns` explain from the other columns, and from the targets."""
     for column in columns:
@@ -49,7 +49,7 @@ def _take_out(products: np.ndarray, floors: np.ndarray, columns: np.ndarray) -> 
                 _eliminate(products, column, row, products.shape[1])
 
 
-@jit
+@jit_in_place
 def _find_gains(
     products: np.ndarray,
     floors: np.ndarray,

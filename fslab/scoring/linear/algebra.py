@@ -1,88 +1,81 @@
 """The little linear algebra that the linear models need. Unlike BLAS, it sums in a fixed order.
 
-A *design* is a float32 or float64 matrix with a row for each column of the table. Its rows, and
-those of a matrix to be factored, are padded with zeros to a multiple of `PAD`.
+A *design* holds a table as a float32 or float64 (tiles, variables, `TILE`) array. Each tile has
+the next `TILE` rows of every variable, so that a pass over the table reads memory in order.
 """
 
+import math
 from typing import Any
 
 import numpy as np
-from numba.extending import overload
 
-from fslab.jit import inline, jit
-from fslab.simd import aligned_empty, fma, item, lane_sum, load, splat, store
+from fslab.jit import inline, jit_in_place, subroutine
+from fslab.simd import aligned_empty, fma, item, lane_sum, load, store
 
-PAD = 16
-BLOCK = 1024  # cells of a row that are summed in the design's own precision, and stay in cache
+TILE = 128  # rows, which are held in registers as one vector
+PAD = 16  # the rows of a matrix to be factored are padded to a multiple of this
 
 
-def padded_zeros(*shape: int, dtype: Any = np.float64) -> np.ndarray:
+def padded_zeros(*shape: int, dtype: Any = np.float64, multiple: int = PAD) -> np.ndarray:
     """Zeros of that shape, but for the padding of the last axis."""
-    shape = (*shape[:-1], shape[-1] + -shape[-1] % PAD)
-    zeros = aligned_empty(int(np.prod(shape)), dtype).reshape(shape)
+    shape = (*shape[:-1], shape[-1] + -shape[-1] % multiple)
+    zeros = aligned_empty(math.prod(shape), dtype).reshape(shape)
     zeros.fill(0)
     return zeros
 
 
-def line(array: np.ndarray, offset: int) -> Any:
-    """A vector of the 64 bytes from `array.flat[offset]` on. For jitted code only."""
+def make_design(cells: np.ndarray, dtype: Any) -> np.ndarray:
+    """The design of (variables, rows) cells. Rows of zeros fill its last tile."""
+    size, n_rows = cells.shape
+    n_full, n_left = divmod(n_rows, TILE)
+    design = padded_zeros(n_full + (n_left > 0), size, TILE, dtype=dtype)
+    design[:n_full] = cells[:, : n_full * TILE].reshape(size, n_full, TILE).swapaxes(0, 1)
+    design[n_full:, :, :n_left] = cells[:, n_full * TILE :]
+    return design
 
 
-def zero_line(array: np.ndarray) -> Any:
-    """Zeros of the same type."""
-
-
-@overload(line, jit_options={"forceinline": True}, strict=False)
-def _line(array: Any, offset: Any) -> Any:
-    lanes = 512 // array.dtype.bitwidth
-    return lambda array, offset: load(array, offset, lanes)
-
-
-@overload(zero_line, jit_options={"forceinline": True}, strict=False)
-def _zero_line(array: Any) -> Any:
-    lanes, zero = 512 // array.dtype.bitwidth, np.dtype(str(array.dtype)).type(0)
-    return lambda array: splat(zero, lanes)
+def pick(design: np.ndarray, variables: np.ndarray) -> np.ndarray:
+    """The design of some variables."""
+    shape = (len(design), len(variables), TILE)
+    out = aligned_empty(math.prod(shape), design.dtype).reshape(shape)
+    return design.take(variables, axis=1, out=out, mode="clip")  # any other mode makes a copy
 
 
 @inline
-def four_products(design: np.ndarray, row: int, other: np.ndarray, at: int, start: int) -> Any:
-    """Four rows from `row` on, each times `other.flat[at:]`, over the block from `start`.
-
-    The design's last row stands in for any past it.
-    """
-    length, last = design.shape[1], len(design) - 1
-    at0, at1 = row * length, min(row + 1, last) * length
-    at2, at3 = min(row + 2, last) * length, min(row + 3, last) * length
-    sum0 = sum1 = sum2 = sum3 = zero_line(design)
-    for cell in range(start, min(start + BLOCK, length), 64 // design.itemsize):
-        shared = line(other, at + cell)
-        sum0 = fma(line(design, at0 + cell), shared, sum0)
-        sum1 = fma(line(design, at1 + cell), shared, sum1)
-        sum2 = fma(line(design, at2 + cell), shared, sum2)
-        sum3 = fma(line(design, at3 + cell), shared, sum3)
-    return lane_sum(sum0), lane_sum(sum1), lane_sum(sum2), lane_sum(sum3)
+def add_products(design: np.ndarray, tile: int, first: int, other: Any, totals: np.ndarray) -> None:
+    """Add to `totals` the product of `other` with each of a tile's variables from `first` on."""
+    size = design.shape[1]
+    for variable in range(first, size):
+        cells = load(design, (tile * size + variable) * TILE, TILE)
+        totals[np.uint64(variable)] += lane_sum(cells * other)
 
 
-@jit
-def add_cross_products(design: np.ndarray, total: np.ndarray) -> None:
-    """Add design @ design.T to `total`, on and above its diagonal."""
-    size, length = design.shape
-    for start in range(0, length, BLOCK):
-        for first in range(0, size, 4):
-            for other in range(first, size):
-                sums = four_products(design, first, design, other * length, start)
-                for k in range(min(4, other + 1 - first)):
-                    total[first + k, other] += sums[k]
+@subroutine
+def add_cross_products(design: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
+    """Add the variables' weighted cross-products to `totals`, on and above its diagonal."""
+    size = design.shape[1]
+    for tile in range(design.shape[0]):
+        for variable in range(size):
+            cells = load(design, (tile * size + variable) * TILE, TILE)
+            weighted = cells * load(weights, tile * TILE, TILE)
+            add_products(design, tile, variable, weighted, totals[variable])
 
 
-def cross_products(design: np.ndarray) -> np.ndarray:
-    """design @ design.T, in float64."""
-    upper = np.zeros((len(design), len(design)))
-    add_cross_products(design, upper)
+@jit_in_place
+def _add_cross_products(design: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
+    add_cross_products(design, weights, totals)
+
+
+def cross_products(cells: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """(cells * weights) @ cells.T, in float64."""
+    padded = padded_zeros(cells.shape[1], dtype=cells.dtype, multiple=TILE)
+    padded[: cells.shape[1]] = 1 if weights is None else weights
+    upper = np.zeros((len(cells), len(cells)))
+    _add_cross_products(make_design(cells, cells.dtype), padded, upper)
     return upper + np.triu(upper, 1).T
 
 
-@jit
+@subroutine
 def factor(matrix: np.ndarray, size: int, width: int, floor: float) -> float:
     """Overwrite the upper triangle of a matrix's first `size` rows with its Cholesky factor U.
 
@@ -108,7 +101,21 @@ def factor(matrix: np.ndarray, size: int, width: int, floor: float) -> float:
     return least
 
 
-@jit
+@jit_in_place
+def _factor(matrix: np.ndarray, size: int, width: int, floor: float) -> None:
+    factor(matrix, size, width, floor)
+
+
+def cholesky(matrix: np.ndarray, size: int, floor: float) -> np.ndarray:
+    """`factor` for Python: the first `size` rows of a symmetric matrix's factor."""
+    width = len(matrix)
+    padded = padded_zeros(size, width)
+    padded[:, :width] = matrix[:size]
+    _factor(padded, size, width, floor)
+    return np.triu(padded[:, :width])
+
+
+@subroutine
 def solve(factored: np.ndarray, size: int, vector: np.ndarray) -> None:
     """Overwrite `vector[:size]` with the solution of U'U x = vector; a dependent variable is 0."""
     for row in range(size):

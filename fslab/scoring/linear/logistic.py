@@ -4,6 +4,7 @@ All folds share one standardised design. A fold's scaler then shows only in each
 and its imputer in the cells that fill the gaps.
 """
 
+from functools import partial
 from numbers import Integral
 
 import numpy as np
@@ -14,13 +15,17 @@ from sklearn.utils.class_weight import compute_class_weight
 from fslab.scoring.backend import HAND_OVER, Backend, Checkpoint, Need, Request
 from fslab.scoring.folds import Folds
 from fslab.scoring.linear import descent
-from fslab.scoring.linear.algebra import padded_zeros
+from fslab.scoring.linear.algebra import TILE, make_design, pick
 from fslab.scoring.linear.cells import fold_rows, is_between, loses_every_column
+from fslab.scoring.linear.likelihood import make_labels, probabilities
 
 NEWTON_SOLVERS = ("newton-cholesky", "newton-cg")
 DEFAULT_TOLERANCE = 1e-4
 FINEST_TOLERANCE = 1e-7  # a finer one would be lost in the objective's rounding
-MEDIAN_ROWS = 255
+DEFAULT_ITERATIONS = 100
+MEDIAN_ROWS = 255  # that a column's centre is taken from
+MAX_CURVATURE = 0.25  # of one row's log loss: probability * (1 - probability)
+EXTREME_PENALTY = 1e30  # as good as infinite, as its inverse is as good as none
 # scikit-learn stops at a small gradient. If classes nearly separate, so that the mean objective is
 # under this many tolerances, that is far from the optimum.
 LEAST_OBJECTIVE = 100
@@ -47,7 +52,7 @@ class LogisticKernel(Backend):
             and is_between(model.C, 1e-100)
             and is_between(model.tol, 0, DEFAULT_TOLERANCE)
             and isinstance(model.max_iter, Integral)
-            and model.max_iter >= 100
+            and model.max_iter >= DEFAULT_ITERATIONS
             and model.fit_intercept is True
             and (model.class_weight in (None, "balanced") or isinstance(model.class_weight, dict))
             and (request.need is not Need.DECISIONS or len(request.classes) == 2)
@@ -62,42 +67,44 @@ class LogisticKernel(Backend):
         total_weight = max(row.sum() for row in weights)
         self._least_loss = LEAST_OBJECTIVE * request.model.tol * total_weight
 
-        n_columns, n_rows = folds.columns.shape
         gaps = np.isnan(folds.columns)
         cells = np.where(gaps, np.nan_to_num(folds.fill[0, :, None]), folds.columns)
         # A median, as the mean of a column with a wild value would round the others away.
-        centres = np.median(cells[:, :: 1 + n_rows // MEDIAN_ROWS], axis=1)
+        centres = np.median(cells[:, :: 1 + len(folds.labels) // MEDIAN_ROWS], axis=1)
         cells -= centres[:, None]
         spreads = np.sqrt(np.square(cells).mean(axis=1))
+
+        # The columns as scikit-learn's solver sees them, in units of the intercept's curvature.
+        most_curvature = MAX_CURVATURE * total_weight
         self._squared_means = np.square((centres - folds.center[0]) * folds.weight[0])
-        self._curvatures = np.square(spreads * folds.weight[0]) + 4 / request.model.C / total_weight
+        self._curvatures = np.square(spreads * folds.weight[0])
+        self._curvatures += 1 / (request.model.C * most_curvature)
+
         spreads[spreads == 0] = 1
-        self._penalties = np.zeros((len(trains), 1 + n_columns))
         with np.errstate(divide="ignore", over="ignore"):
             penalties = 1 / (request.model.C * np.square(folds.weight * spreads))
-        self._penalties[:, 1:] = np.clip(penalties, 1e-30, 1e30)
+        self._penalties = np.zeros((len(trains), 1 + len(cells)))  # the first is the intercept's
+        self._penalties[:, 1:] = np.clip(penalties, 1 / EXTREME_PENALTY, EXTREME_PENALTY)
 
-        is_weak = penalties.max(axis=0).min() < descent.MIN_PENALTY * total_weight / 4
+        is_weak = penalties.max(axis=0).min() < descent.MIN_PENALTY * most_curvature
         dtype = np.float64 if is_weak or self._tolerance < DEFAULT_TOLERANCE else np.float32
-        self._design = padded_zeros(1 + n_columns, n_rows, dtype=dtype)
-        self._design[0, :n_rows] = 1
-        self._design[1:, :n_rows] = cells / spreads[:, None]
+        cells /= spreads[:, None]
+        self._design = make_design(np.vstack([np.ones(len(folds.labels)), cells]), dtype)
+
         # A column that is constant in a fold's training rows has no effect in that fold's model.
         self._is_constant = np.array([_are_constant(folds.columns, train) for train in trains])
         self._differs_by_fold = gaps.any(axis=1) | self._is_constant.any(axis=0)
-        self._gaps = {j: gaps[j].nonzero()[0] for j in self._differs_by_fold.nonzero()[0].tolist()}
+        self._gaps = {  # as tiles, and places in them
+            column: np.divmod(np.flatnonzero(gaps[column]), TILE)
+            for column in np.flatnonzero(self._differs_by_fold).tolist()
+        }
         fills = (np.nan_to_num(folds.fill) - centres) / spreads
-        self._fills = np.broadcast_to(fills, (len(trains), n_columns))
+        self._fills = np.broadcast_to(fills, self._is_constant.shape)
 
-        # scikit-learn refuses one class, and has no optimum to find for a class without weight.
-        self._is_posed = all(
-            2
-            <= np.count_nonzero(np.bincount(folds.labels, row))
-            == np.unique(folds.labels[train]).size
-            for row, train in zip(weights, trains, strict=True)
-        )
+        self._is_posed = all(map(partial(_has_optimum, folds.labels), trains, weights))
         if self._is_posed:
-            self._labels = [descent.make_labels(folds.labels, row, dtype) for row in weights]
+            made = [make_labels(folds.labels, row, dtype) for row in weights]
+            self._classes, self._labels = zip(*made, strict=True)
 
     def cost(self, width: int) -> float:
         folds = self._folds
@@ -106,40 +113,54 @@ class LogisticKernel(Backend):
         return len(self._tests) * (15_000 + n_outputs * len(folds.labels) * per_row)
 
     def __call__(self, masks: np.ndarray, checkpoint: Checkpoint) -> np.ndarray:
-        n_outputs = self._folds.n_classes if self._request.need is Need.PROBABILITIES else 1
-        answers = np.zeros((len(masks), n_outputs, len(self._folds.test)))
-        is_posed = self._is_posed & ~loses_every_column(self._folds, masks)
-        for row, mask in enumerate(masks):
-            if not (is_posed[row] and self._answer(mask, answers[row], checkpoint)):
-                answers[row, 0, 0] = HAND_OVER
+        folds = self._folds
+        n_outputs = folds.n_classes if self._request.need is Need.PROBABILITIES else 1
+        answers = np.zeros((len(masks), n_outputs, len(folds.test)))
+        is_answered = self._is_posed & ~loses_every_column(folds, masks)
+        if is_answered.any():
+            logits = [
+                np.zeros((len(masks), len(labels.indicators), len(test)), self._design.dtype)
+                for labels, test in zip(self._labels, self._tests, strict=True)
+            ]
+            for at in np.flatnonzero(is_answered).tolist():
+                outputs = [part[at] for part in logits]
+                is_answered[at] = self._fit_folds(masks[at].nonzero()[0], outputs, checkpoint)
+            for fold, part in enumerate(np.split(answers, folds.test_start[1:-1], axis=2)):
+                self._write(logits[fold], self._classes[fold], part)
+        answers[~is_answered, 0, 0] = HAND_OVER
         return answers
 
-    def _answer(self, mask: np.ndarray, answers: np.ndarray, checkpoint: Checkpoint) -> bool:
-        """Fit each fold in turn, from the one before. Returns whether all can be vouched for."""
-        columns = mask.nonzero()[0]
+    def _fit_folds(
+        self, columns: np.ndarray, logits: list[np.ndarray], checkpoint: Checkpoint
+    ) -> bool:
+        """Set each fold's test rows' `logits`. Returns whether all can be vouched for.
+
+        A fold starts from the one before, and never from another subset, which would leave a trace.
+        """
         if self._outlasts_lbfgs(columns):
             return False
         variables = np.concatenate([[0], columns + 1])
-        design = self._design[variables]
-        penalties = self._penalties.take(variables, axis=1)
-        changing = [(1 + k, columns[k]) for k in self._differs_by_fold[columns].nonzero()[0]]
-        starts, work = self._folds.test_start, None
+        design, penalties = pick(self._design, variables), self._penalties.take(variables, axis=1)
+        changing = self._differs_by_fold[columns].nonzero()[0].tolist()
+        work = None
         for fold, labels in enumerate(self._labels):
             checkpoint()
-            for variable, column in changing:
-                if self._is_constant[fold, column]:
-                    design[variable] = 0
-                else:
-                    design[variable] = self._design[1 + column]
-                    design[variable, self._gaps[column]] = self._fills[fold, column]
-            if work is None or len(work.logits) != len(labels.indicators):
+            for place in changing:
+                self._fill(design[:, 1 + place], columns[place], fold)
+            if work is None or len(work.rows.logits) != len(labels.indicators):
                 work = descent.make_workspace(design, len(labels.indicators))
-            loss = descent.fit(work, labels, penalties[fold], self._tolerance)
-            if not loss > self._least_loss:
+            if not descent.fit(work, labels, penalties[fold], self._tolerance) > self._least_loss:
                 return False
-            logits = work.logits.take(self._tests[fold], axis=1)
-            self._write(logits, labels.classes, answers[:, starts[fold] : starts[fold + 1]])
+            work.rows.logits.take(self._tests[fold], axis=1, out=logits[fold], mode="clip")
         return True
+
+    def _fill(self, cells: np.ndarray, column: int, fold: int) -> None:
+        """Set a variable's (tiles, `TILE`) cells to a column, as a fold's model sees it."""
+        if self._is_constant[fold, column]:
+            cells[:] = 0
+        else:
+            cells[:] = self._design[:, 1 + column]
+            cells[self._gaps[column]] = self._fills[fold, column]
 
     def _outlasts_lbfgs(self, columns: np.ndarray) -> bool:
         """Whether columns of such unlike sizes may leave scikit-learn's L-BFGS unconverged."""
@@ -148,18 +169,25 @@ class LogisticKernel(Backend):
             return False
         curvatures = self._curvatures[columns]
         largest = 1 + self._squared_means[columns].sum() + curvatures.max()
-        limit = min(EASY_CONDITION * (model.max_iter / 100) ** 2, MAX_CONDITION)
+        limit = min(EASY_CONDITION * (model.max_iter / DEFAULT_ITERATIONS) ** 2, MAX_CONDITION)
         return largest > limit * min(curvatures.min(), 1)
 
     def _write(self, logits: np.ndarray, classes: np.ndarray, answers: np.ndarray) -> None:
+        """Turn one fold's logits into its answers. Both are (masks, outputs, rows)."""
         if self._request.need is Need.PROBABILITIES:
-            answers[classes] = descent.probabilities(logits)
+            answers[:, classes] = probabilities(logits)
         elif self._request.need is Need.DECISIONS:
             answers[:] = logits
         elif len(classes) == 2:
-            answers[0] = classes.take(logits[0] > 0)
+            answers[:] = classes[0] + (classes[1] - classes[0]) * (logits > 0)
         else:
-            answers[0] = classes.take(logits.argmax(axis=0))
+            answers[:, 0] = classes.take(logits.argmax(axis=1))
+
+
+def _has_optimum(labels: np.ndarray, train: np.ndarray, weights: np.ndarray) -> bool:
+    """scikit-learn refuses one class, and has no optimum to find for a class without weight."""
+    n_weighty = np.count_nonzero(np.bincount(labels, weights))
+    return n_weighty >= 2 and n_weighty == np.unique(labels[train]).size
 
 
 def _are_constant(columns: np.ndarray, rows: np.ndarray) -> np.ndarray:

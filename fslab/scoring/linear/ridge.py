@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.linear_model import LinearRegression, Ridge
 
-from fslab.jit import inline, jit
+from fslab.jit import inline, jit_in_place
 from fslab.scoring.backend import HAND_OVER, Backend, Checkpoint, Need, Request
 from fslab.scoring.folds import Folds
 from fslab.scoring.linear.algebra import PAD, cross_products, factor, padded_zeros, solve
@@ -61,18 +61,14 @@ def centred_products(
     cells: np.ndarray, targets: np.ndarray, weights: np.ndarray | None, centre: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weighted cross-products of the rows of `cells` and then of `targets`, and their means."""
-    design = padded_zeros(len(cells) + len(targets), cells.shape[1], dtype=cells.dtype)
-    values = design[:, : cells.shape[1]]
-    values[: len(cells)], values[len(cells) :] = cells, targets
+    values = np.concatenate([cells, targets], dtype=cells.dtype)
     means = np.zeros(len(values), cells.dtype)
     if weights is not None:
         weights = weights.astype(cells.dtype)
     if centre:
         means = np.average(values, axis=1, weights=weights)
         values -= means[:, None]
-    if weights is not None:
-        values *= np.sqrt(weights)
-    return cross_products(design), means
+    return cross_products(values, weights), means
 
 
 def make_products(folds: Iterable[FoldCells], centre: bool = True) -> Products:
@@ -164,7 +160,7 @@ class RidgeKernel(Backend):
         return make_products(cells, request.model.fit_intercept)
 
 
-@jit
+@jit_in_place
 def _predict(
     products: Products,
     subsets: Subsets,
