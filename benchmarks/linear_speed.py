@@ -68,6 +68,8 @@ def measure(name):
 
 if __name__ == "__main__":
     threadpool_limits(1)
-    results = pd.DataFrame.from_dict({name: measure(name) for name in arguments(__doc__)[0]}, "index")
+    results = pd.DataFrame.from_dict(
+        {name: measure(name) for name in arguments(__doc__)[0]}, "index"
+    )
     print(results.sort_values(["model", "rows"]).round().to_string(), end="\n\n")
     print(results.groupby("model")["times quicker"].agg([gmean, "min"]).round().to_string())

@@ -96,7 +96,9 @@ def test_logistic_regression_reaches_the_optimum(seed):
     answers = kernel(pipeline, X, y, splits, Need.PROBABILITIES, weights)(masks, carry_on)
     for mask, answer in zip(masks, answers, strict=True):
         truth = expected(converged(pipeline), X[:, mask], y, splits, Need.PROBABILITIES, weights)
-        np.testing.assert_allclose(answer, truth, atol=100 * model.tol)
+        # The tolerance bounds a mean, so the two rows of the rare indicator may be further out.
+        assert np.sqrt(np.square(answer - truth).mean()) < 10 * model.tol
+        np.testing.assert_allclose(answer, truth, atol=200 * model.tol)
 
 
 @pytest.mark.parametrize(
