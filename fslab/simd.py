@@ -7,6 +7,7 @@ The functions here can be called from jitted code only, and `lanes` must be a co
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -86,6 +87,42 @@ def item(typing: Any, array: Any, offset: Any) -> Any:
         return builder.extract_element(builder.load(address, align=1), _I32(0))
 
     return array.dtype(array, offset), emit
+
+
+@intrinsic
+def gather(typing: Any, array: Any, offset: Any, indices: Any) -> Any:
+    """`array.flat[offset + indices]` for a vector of indices that are not negative, likewise."""
+    if array.layout != "C":
+        return None
+    vector = Vector(array.dtype, indices.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = _address(context, builder, signature, args, vector)
+        first = builder.bitcast(first, context.get_value_type(array.dtype).as_pointer())
+        return _pick(
+            context, builder, vector, args[2], lambda at: builder.load(builder.gep(first, [at]))
+        )
+
+    return vector(array, offset, indices), emit
+
+
+@intrinsic
+def permute(typing: Any, vector: Any, indices: Any) -> Any:
+    """`vector[indices]`, for two vectors of one length."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return _pick(context, builder, vector, args[1], partial(builder.extract_element, args[0]))
+
+    return vector(vector, indices), emit
+
+
+def _pick(context: Any, builder: Any, vector: Vector, indices: Any, read: Any) -> Any:
+    picked = context.get_value_type(vector)(None)
+    for index in map(_I32, range(vector.lanes)):
+        picked = builder.insert_element(
+            picked, read(builder.extract_element(indices, index)), index
+        )
+    return picked
 
 
 @intrinsic
@@ -196,6 +233,17 @@ def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def rough_fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c` with one rounding or two, as suits the processor. For estimates only."""
+    return _lanewise(lambda builder, _, *v: _call(builder, "fmuladd", v[0].type, *v), (a, b, c))
+
+
+@intrinsic
+def sqrt(typing: Any, a: Any) -> Any:
+    return _lanewise(lambda builder, _, a: _call(builder, "sqrt", a.type, a), (a,))
+
+
+@intrinsic
 def add_pair_products(typing: Any, total: Any, a: Any, b: Any) -> Any:
     """Read each int32 lane of `a` and `b` as two int16, and add their dot product to `total`."""
 
@@ -243,10 +291,15 @@ def lane(typing: Any, vector: Any, index: Any) -> Any:
 
 @intrinsic
 def convert(typing: Any, vector: Any, dtype: Any) -> Any:
-    """A vector of floats, rounded or widened to another precision."""
+    """A vector of floats in another precision or as the nearest integers; or integers as floats."""
     result = Vector(dtype.instance_type, vector.lanes)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        if isinstance(vector.dtype, types.Integer):
+            return builder.sitofp(args[0], context.get_value_type(result))
+        if isinstance(result.dtype, types.Integer):
+            whole = _call(builder, "rint", args[0].type, args[0])
+            return builder.fptosi(whole, context.get_value_type(result))
         widens = result.dtype.bitwidth > vector.dtype.bitwidth
         cast = builder.fpext if widens else builder.fptrunc
         return cast(args[0], context.get_value_type(result))
@@ -282,6 +335,16 @@ def count_lanes(typing: Any, condition: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         bits = builder.bitcast(args[0], ir.IntType(condition.lanes))
         return builder.zext(builder.ctpop(bits), ir.IntType(64))
+
+    return types.int64(condition), emit
+
+
+@intrinsic
+def lane_bits(typing: Any, condition: Any) -> Any:
+    """An integer with a bit set for each lane where `condition` holds."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.zext(builder.bitcast(args[0], ir.IntType(condition.lanes)), ir.IntType(64))
 
     return types.int64(condition), emit
 
