@@ -15,6 +15,7 @@ from fslab.scoring.linear.algebra import cholesky, cross_products
 MAX_CANDIDATES = 800  # columns; a wider table is screened by correlation with the target
 MAX_ROTATED_ROWS = 2000  # beyond it, the reference too sees only the columns that pass the screen
 BLOCK_CELLS = 1 << 16  # standardised at once, so that they stay in cache
+EXCHANGE_ROUNDS = 3
 ROTATION_FLOOR = 1e-5  # a row is a copy, as far as float32 can tell, below this share of its square
 
 
@@ -68,19 +69,36 @@ class Fold:
         order[: len(self._chosen)] = self._chosen
         return order, len(self._chosen)
 
+    def exchange(self) -> None:
+        """Let each unit taken so far give way to one that better suits the others.
+
+        An early choice is often a blend of later ones, which a short list has no room for.
+        """
+        for _ in range(EXCHANGE_ROUNDS):
+            before = self._chosen.copy()
+            for place in range(len(before)):
+                self._checkpoint()
+                leaving = self._chosen.pop(place)
+                self._restart()
+                best = self._greedy.add_best()
+                self._chosen.insert(place, leaving if best is None else best)
+            if self._chosen == before:
+                return
+
     def _extend(self, size: int) -> None:
         while len(self._chosen) < size and (unit := self._greedy.add_best()) is not None:
             self._checkpoint()
             self._chosen.append(unit)
             # Least squares only approximates a logistic model, so renew it as the units double.
-            # On a wide table that model would soon fit the rows too well to say what is missing.
             has_doubled = len(self._chosen) > 1 and len(self._chosen).bit_count() == 1
             if has_doubled and self._sample.n_classes and not self._rotates:
                 self._restart()
 
     def _restart(self) -> None:
         picked = self._picked(len(self._chosen))
-        self._greedy = Greedy(self._fits.products(self._fitted, picked), self._units, picked)
+        # On a wide table a model of those would soon fit the rows too well to say what is missing.
+        start = self._picked(0) if self._rotates else picked
+        self._greedy = Greedy(self._fits.products(self._fitted, start), self._units, picked)
 
     def _picked(self, size: int) -> np.ndarray:
         """The positions among the candidates of a prefix's columns."""

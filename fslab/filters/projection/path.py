@@ -15,6 +15,7 @@ PENALTY_STEP = 3.0
 MAX_PENALTY = 100  # times the cells of the table, by which a model is as good as constant
 NEGLIGIBLE = 1e-3  # a relative change in held-out error
 PERFECT = 1e-7  # of a blind guess's error; rounding and the least penalty account for less
+SHORT_LIST = 20  # under a limit of fewer units than this, exchanges repay their cost
 AMPLE_ROWS = 100  # to each column, with which the penalty hardly matters
 
 Answer = Callable[[Fold, float], np.ndarray]  # a fold's held-out answers, given a penalty
@@ -53,9 +54,12 @@ def linear_path(sample: Sample, checkpoint: Checkpoint = carry_on) -> Path:
         if _has_settled(sizes, attempts, reference):
             break
     errors = np.array([attempt.error for attempt in attempts])
-    enough = attempts[shortest_good_enough(errors, blind=1.0)]
+    enough = shortest_good_enough(errors, blind=1.0)
+    if 1 < sizes[enough] == sample.sizes[-1] < min(len(order), SHORT_LIST):
+        whole.exchange()
+        order, _ = whole.ranking(n_distinct)
     answers = np.array([attempt.answers for attempt in attempts])
-    return Path(order, sizes[: len(attempts)], answers, {"penalty": float(enough.penalty)})
+    return Path(order, sizes[: len(attempts)], answers, {"penalty": float(attempts[enough].penalty)})
 
 
 def _has_settled(sizes: np.ndarray, attempts: list[Attempt], reference: Attempt) -> bool:
