@@ -6,9 +6,9 @@
 import numpy as np
 
 from fslab.scoring.linear import descent
-from fslab.scoring.linear.algebra import PAD, make_design, padded_zeros, pick
+from fslab.scoring.linear.algebra import make_design, padded_zeros, pick
 from fslab.scoring.linear.likelihood import make_labels, probabilities
-from fslab.scoring.linear.ridge import Products, centred_products
+from fslab.scoring.linear.ridge import STRETCH, Products, centred_products
 
 TOLERANCE = 3e-4  # in the sense of `LogisticRegression`
 LEAST_DOUBT = 0.1  # of the mean: even a row that seems certain keeps that much weight
@@ -41,7 +41,7 @@ class RidgeFits:
 
     def _predictor(self, cells: np.ndarray) -> Products:
         n_rows = cells.shape[1]
-        centred = padded_zeros(self.width, n_rows + PAD)
+        centred = padded_zeros(self.width, n_rows + STRETCH)
         np.subtract(cells, self._means[:-1, None], out=centred[:, :n_rows])
         return Products(self._gram[None], centred, np.array([0, n_rows]), self._means[-1:])
 
@@ -57,7 +57,7 @@ class LogisticFits:
         self._n_classes = n_classes
         self._weights = weights
         self._cells = cells[:, self._train]
-        self._design = make_design(np.vstack([np.ones(n_rows, np.float32), cells]), np.float32)
+        self._design = make_design(np.vstack([np.ones(n_rows, np.float32), cells]))
         labels, all_weights = np.zeros(n_rows, int), np.zeros(n_rows)
         labels[self._train], all_weights[self._train] = targets, weights
         self._classes, self._labels = make_labels(labels, all_weights, np.float32)

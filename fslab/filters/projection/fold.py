@@ -8,13 +8,15 @@ import numpy as np
 from fslab.filters.paths import Sample
 from fslab.filters.projection.fits import LogisticFits, RidgeFits
 from fslab.filters.projection.greedy import Greedy
+from fslab.filters.projection.scaling import standardised
 from fslab.problem.splits import Split
 from fslab.scoring.backend import Checkpoint
-from fslab.scoring.linear.algebra import cholesky, cross_products
+from fslab.scoring.linear.algebra import cholesky, cross_products, make_design
+from fslab.scoring.linear.cells import blocks
 
 MAX_CANDIDATES = 800  # columns; a wider table is screened by correlation with the target
 MAX_ROTATED_ROWS = 2000  # beyond it, the reference too sees only the columns that pass the screen
-BLOCK_CELLS = 1 << 16  # standardised at once, so that they stay in cache
+BLOCK_CELLS = 1 << 19  # of a wide table, standardised at once
 EXCHANGE_ROUNDS = 3
 ROTATION_FLOOR = 1e-5  # a row is a copy, as far as float32 can tell, below this share of its square
 
@@ -108,20 +110,21 @@ class Fold:
 
     @cached_property
     def _fits(self) -> RidgeFits | LogisticFits:
-        blocks = list(self._standardised(self._candidates))
-        return self._make_fits(np.concatenate(blocks))
+        self._checkpoint()
+        cells = standardised(self._columns, self._candidates, self._rows, self._n_train)
+        return self._make_fits(cells)
 
     def _make_fits(self, cells: np.ndarray) -> RidgeFits | LogisticFits:
         if self._sample.n_classes:
             return LogisticFits(cells, self._targets, self._weights, self._sample.n_classes)
         return RidgeFits(cells, self._targets, self._weights)
 
-    def _standardised(self, picked: np.ndarray) -> Iterator[np.ndarray]:
-        step = max(BLOCK_CELLS // len(self._rows), 4)
-        for start in range(0, len(picked), step):
+    def _all_columns(self) -> Iterator[np.ndarray]:
+        """Standardised, in blocks."""
+        for block in blocks(len(self._columns), len(self._rows), BLOCK_CELLS):
             self._checkpoint()
-            cells = self._columns[picked[start : start + step]].take(self._rows, axis=1)
-            yield _standardise(cells, self._n_train)
+            picked = np.arange(block.start, block.stop)
+            yield standardised(self._columns, picked, self._rows, self._n_train)
 
     def _rotated(self) -> np.ndarray:
         """A column for each training row, on which the model predicts as it would on all.
@@ -130,15 +133,14 @@ class Fold:
         """
         n_rows = len(self._rows)
         products = np.zeros((n_rows, n_rows))
-        for block in self._standardised(np.arange(len(self._columns))):
-            products += cross_products(block.T)
+        for block in self._all_columns():
+            products += cross_products(make_design(block.T))
         return cholesky(products, self._n_train, ROTATION_FLOOR).astype(np.float32)
 
     def _screen(self) -> tuple[np.ndarray, np.ndarray]:
         """The units by their strongest column; the columns of the best and of those always in."""
         units = self._sample.units
-        blocks = self._standardised(np.arange(len(units)))
-        strengths = np.concatenate([self._strengths(block) for block in blocks])
+        strengths = np.concatenate([self._strengths(block) for block in self._all_columns()])
         by_unit = np.zeros(units.max() + 2)
         np.maximum.at(by_unit, units, strengths)
         order = np.argsort(-by_unit[:-1], kind="stable")
@@ -148,34 +150,18 @@ class Fold:
 
     def _strengths(self, cells: np.ndarray) -> np.ndarray:
         """How much of the target each standardised column explains on its own."""
-        targets, weights = self._targets, self._weights
-        weighted = cells[:, : self._n_train] * weights
-        if not self._sample.n_classes:
-            return np.abs((weighted * (targets - np.average(targets, weights=weights))).sum(axis=1))
-        totals = np.bincount(targets.astype(int), weights)
-        means, strengths = weighted.sum(axis=1) / totals.sum(), np.zeros(len(cells))
-        for label in totals.nonzero()[0]:
-            sums = weighted.compress(targets == label, axis=1).sum(axis=1)
-            strengths += np.square(sums - totals[label] * means) / totals[label]
-        return strengths
+        train = cells[:, : self._n_train]
+        return sum(np.square((train * contrast).sum(axis=1)) for contrast in self._contrasts)
 
-
-def _standardise(cells: np.ndarray, n_train: int) -> np.ndarray:
-    """Impute and scale (columns, rows) by the first `n_train` rows, overwriting `cells`.
-
-    A held-out cell is pulled in to within one range of the training rows' range, since a single
-    wild value's error would drown all the other rows'.
-    """
-    train, test = cells[:, :n_train], cells[:, n_train:]
-    low = np.fmin.reduce(train, axis=1, keepdims=True)
-    high = np.fmax.reduce(train, axis=1, keepdims=True)
-    np.clip(test, 2 * low - high, 2 * high - low, out=test)
-    means = train.mean(axis=1)
-    for column in np.isnan(means + test.sum(axis=1)).nonzero()[0]:
-        gaps = np.isnan(cells[column])
-        known = train[column, ~gaps[:n_train]]
-        cells[column, gaps] = means[column] = known.mean() if known.size else 0
-    cells -= means[:, None]
-    spreads = np.sqrt(np.square(train).mean(axis=1, keepdims=True))
-    cells *= 1 / np.where((high > low) & (spreads > 0), spreads, np.inf)
-    return cells.astype(np.float32)
+    @cached_property
+    def _contrasts(self) -> np.ndarray:
+        """The target, or each class's indicator, centred and weighted."""
+        targets, weights = self._targets, self._weights / self._weights.sum()
+        if self._sample.n_classes:
+            shares = np.bincount(targets.astype(int), weights)
+            classes = shares.nonzero()[0][:, None]
+            outputs = (targets == classes) / np.sqrt(shares[classes])
+        else:
+            outputs = targets[None] / (np.ptp(targets) or 1.0)
+        outputs -= np.average(outputs, axis=1, weights=weights, keepdims=True)
+        return (outputs * weights).astype(np.float32)

@@ -59,7 +59,9 @@ def linear_path(sample: Sample, checkpoint: Checkpoint = carry_on) -> Path:
         whole.exchange()
         order, _ = whole.ranking(n_distinct)
     answers = np.array([attempt.answers for attempt in attempts])
-    return Path(order, sizes[: len(attempts)], answers, {"penalty": float(attempts[enough].penalty)})
+    return Path(
+        order, sizes[: len(attempts)], answers, {"penalty": float(attempts[enough].penalty)}
+    )
 
 
 def _has_settled(sizes: np.ndarray, attempts: list[Attempt], reference: Attempt) -> bool:

@@ -24,20 +24,27 @@ def padded_zeros(*shape: int, dtype: Any = np.float64, multiple: int = PAD) -> n
     return zeros
 
 
-def make_design(cells: np.ndarray, dtype: Any) -> np.ndarray:
-    """The design of (variables, rows) cells. Rows of zeros fill its last tile."""
-    size, n_rows = cells.shape
-    n_full, n_left = divmod(n_rows, TILE)
-    design = padded_zeros(n_full + (n_left > 0), size, TILE, dtype=dtype)
-    design[:n_full] = cells[:, : n_full * TILE].reshape(size, n_full, TILE).swapaxes(0, 1)
+def empty_design(size: int, n_rows: int, dtype: Any) -> np.ndarray:
+    shape = (math.ceil(n_rows / TILE), size, TILE)
+    return aligned_empty(math.prod(shape), dtype).reshape(shape)
+
+
+def lay_out(cells: np.ndarray, design: np.ndarray) -> np.ndarray:
+    """Copy (variables, rows) cells into a design of as many. Zeros fill its last tile."""
+    n_full, n_left = divmod(cells.shape[1], TILE)
+    design[:n_full] = cells[:, : n_full * TILE].reshape(len(cells), n_full, TILE).swapaxes(0, 1)
+    design[n_full:] = 0
     design[n_full:, :, :n_left] = cells[:, n_full * TILE :]
     return design
 
 
+def make_design(cells: np.ndarray) -> np.ndarray:
+    return lay_out(cells, empty_design(len(cells), cells.shape[1], cells.dtype))
+
+
 def pick(design: np.ndarray, variables: np.ndarray) -> np.ndarray:
     """The design of some variables."""
-    shape = (len(design), len(variables), TILE)
-    out = aligned_empty(math.prod(shape), design.dtype).reshape(shape)
+    out = empty_design(len(variables), len(design) * TILE, design.dtype)
     return design.take(variables, axis=1, out=out, mode="clip")  # any other mode makes a copy
 
 
@@ -66,12 +73,14 @@ def _add_cross_products(design: np.ndarray, weights: np.ndarray, totals: np.ndar
     add_cross_products(design, weights, totals)
 
 
-def cross_products(cells: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """(cells * weights) @ cells.T, in float64."""
-    padded = padded_zeros(cells.shape[1], dtype=cells.dtype, multiple=TILE)
-    padded[: cells.shape[1]] = 1 if weights is None else weights
-    upper = np.zeros((len(cells), len(cells)))
-    _add_cross_products(make_design(cells, cells.dtype), padded, upper)
+def cross_products(design: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """The variables' weighted cross-products, in float64."""
+    n_tiles, size, _ = design.shape
+    padded = np.ones(n_tiles * TILE, design.dtype)
+    if weights is not None:
+        padded[: len(weights)] = weights
+    upper = np.zeros((size, size))
+    _add_cross_products(design, padded, upper)
     return upper + np.triu(upper, 1).T
 
 

@@ -1,5 +1,6 @@
 """What the linear back ends share: a fold's cells as NumPy arrays, and checks of settings."""
 
+from collections.abc import Iterator
 from numbers import Real
 from typing import Any
 
@@ -7,9 +8,17 @@ import numpy as np
 
 from fslab.scoring.folds import Folds
 
+BLOCK_CELLS = 1 << 16  # handled at once, so that they stay in cache
+
 
 def is_between(setting: Any, above: float, most: float = 1e100) -> bool:
     return isinstance(setting, Real) and above < float(setting) <= most
+
+
+def blocks(n_columns: int, n_rows: int, n_cells: int = BLOCK_CELLS) -> Iterator[slice]:
+    """Runs of columns that have about `n_cells` each."""
+    step = 1 + n_cells // n_rows
+    return (slice(start, min(start + step, n_columns)) for start in range(0, n_columns, step))
 
 
 def fold_rows(folds: Folds) -> list[tuple[np.ndarray, np.ndarray]]:

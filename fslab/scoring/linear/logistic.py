@@ -1,8 +1,4 @@
-"""`LogisticRegression` with an L2 penalty.
-
-All folds share one standardised design. A fold's scaler then shows only in each column's penalty,
-and its imputer in the cells that fill the gaps.
-"""
+"""`LogisticRegression` with an L2 penalty."""
 
 from functools import partial
 from numbers import Integral
@@ -15,15 +11,14 @@ from sklearn.utils.class_weight import compute_class_weight
 from fslab.scoring.backend import HAND_OVER, Backend, Checkpoint, Need, Request
 from fslab.scoring.folds import Folds
 from fslab.scoring.linear import descent
-from fslab.scoring.linear.algebra import TILE, make_design, pick
 from fslab.scoring.linear.cells import fold_rows, is_between, loses_every_column
 from fslab.scoring.linear.likelihood import make_labels, probabilities
+from fslab.scoring.linear.shared import SharedDesign, centres_and_spreads
 
 NEWTON_SOLVERS = ("newton-cholesky", "newton-cg")
 DEFAULT_TOLERANCE = 1e-4
 FINEST_TOLERANCE = 1e-7  # a finer one would be lost in the objective's rounding
 DEFAULT_ITERATIONS = 100
-MEDIAN_ROWS = 255  # that a column's centre is taken from
 MAX_CURVATURE = 0.25  # of one row's log loss: probability * (1 - probability)
 EXTREME_PENALTY = 1e30  # as good as infinite, as its inverse is as good as none
 # scikit-learn stops at a small gradient. If classes nearly separate, so that the mean objective is
@@ -62,18 +57,13 @@ class LogisticKernel(Backend):
         self._folds = folds
         self._request = request
         self._tolerance = max(float(request.model.tol), FINEST_TOLERANCE)
-        trains, self._tests = zip(*fold_rows(folds), strict=True)
+        trains, tests = zip(*fold_rows(folds), strict=True)
+        self._tests = [test.astype(np.intp) for test in tests]
         weights = [_row_weights(request, folds, train) for train in trains]
         total_weight = max(row.sum() for row in weights)
         self._least_loss = LEAST_OBJECTIVE * request.model.tol * total_weight
 
-        gaps = np.isnan(folds.columns)
-        cells = np.where(gaps, np.nan_to_num(folds.fill[0, :, None]), folds.columns)
-        # A median, as the mean of a column with a wild value would round the others away.
-        centres = np.median(cells[:, :: 1 + len(folds.labels) // MEDIAN_ROWS], axis=1)
-        cells -= centres[:, None]
-        spreads = np.sqrt(np.square(cells).mean(axis=1))
-
+        centres, spreads = centres_and_spreads(folds)
         # The columns as scikit-learn's solver sees them, in units of the intercept's curvature.
         most_curvature = MAX_CURVATURE * total_weight
         self._squared_means = np.square((centres - folds.center[0]) * folds.weight[0])
@@ -83,27 +73,17 @@ class LogisticKernel(Backend):
         spreads[spreads == 0] = 1
         with np.errstate(divide="ignore", over="ignore"):
             penalties = 1 / (request.model.C * np.square(folds.weight * spreads))
-        self._penalties = np.zeros((len(trains), 1 + len(cells)))  # the first is the intercept's
+        self._penalties = np.zeros((len(trains), 1 + len(spreads)))  # the first is the intercept's
         self._penalties[:, 1:] = np.clip(penalties, 1 / EXTREME_PENALTY, EXTREME_PENALTY)
 
         is_weak = penalties.max(axis=0).min() < descent.MIN_PENALTY * most_curvature
-        dtype = np.float64 if is_weak or self._tolerance < DEFAULT_TOLERANCE else np.float32
-        cells /= spreads[:, None]
-        self._design = make_design(np.vstack([np.ones(len(folds.labels)), cells]), dtype)
-
-        # A column that is constant in a fold's training rows has no effect in that fold's model.
-        self._is_constant = np.array([_are_constant(folds.columns, train) for train in trains])
-        self._differs_by_fold = gaps.any(axis=1) | self._is_constant.any(axis=0)
-        self._gaps = {  # as tiles, and places in them
-            column: np.divmod(np.flatnonzero(gaps[column]), TILE)
-            for column in np.flatnonzero(self._differs_by_fold).tolist()
-        }
-        fills = (np.nan_to_num(folds.fill) - centres) / spreads
-        self._fills = np.broadcast_to(fills, self._is_constant.shape)
+        is_fine = self._tolerance < DEFAULT_TOLERANCE
+        self._dtype = np.float64 if is_weak or is_fine else np.float32
+        self._design = SharedDesign(folds, centres, spreads, self._dtype)
 
         self._is_posed = all(map(partial(_has_optimum, folds.labels), trains, weights))
         if self._is_posed:
-            made = [make_labels(folds.labels, row, dtype) for row in weights]
+            made = [make_labels(folds.labels, row, self._dtype) for row in weights]
             self._classes, self._labels = zip(*made, strict=True)
 
     def cost(self, width: int) -> float:
@@ -119,7 +99,7 @@ class LogisticKernel(Backend):
         is_answered = self._is_posed & ~loses_every_column(folds, masks)
         if is_answered.any():
             logits = [
-                np.zeros((len(masks), len(labels.indicators), len(test)), self._design.dtype)
+                np.zeros((len(masks), len(labels.indicators), len(test)), self._dtype)
                 for labels, test in zip(self._labels, self._tests, strict=True)
             ]
             for at in np.flatnonzero(is_answered).tolist():
@@ -140,27 +120,19 @@ class LogisticKernel(Backend):
         if self._outlasts_lbfgs(columns):
             return False
         variables = np.concatenate([[0], columns + 1])
-        design, penalties = pick(self._design, variables), self._penalties.take(variables, axis=1)
-        changing = self._differs_by_fold[columns].nonzero()[0].tolist()
+        design, penalties = self._design.pick(variables), self._penalties.take(variables, axis=1)
+        changing = self._design.differs_by_fold[columns].nonzero()[0].tolist()
         work = None
         for fold, labels in enumerate(self._labels):
             checkpoint()
             for place in changing:
-                self._fill(design[:, 1 + place], columns[place], fold)
+                self._design.fill(design[:, 1 + place], columns[place], fold)
             if work is None or len(work.rows.logits) != len(labels.indicators):
                 work = descent.make_workspace(design, len(labels.indicators))
             if not descent.fit(work, labels, penalties[fold], self._tolerance) > self._least_loss:
                 return False
             work.rows.logits.take(self._tests[fold], axis=1, out=logits[fold], mode="clip")
         return True
-
-    def _fill(self, cells: np.ndarray, column: int, fold: int) -> None:
-        """Set a variable's (tiles, `TILE`) cells to a column, as a fold's model sees it."""
-        if self._is_constant[fold, column]:
-            cells[:] = 0
-        else:
-            cells[:] = self._design[:, 1 + column]
-            cells[self._gaps[column]] = self._fills[fold, column]
 
     def _outlasts_lbfgs(self, columns: np.ndarray) -> bool:
         """Whether columns of such unlike sizes may leave scikit-learn's L-BFGS unconverged."""
@@ -188,11 +160,6 @@ def _has_optimum(labels: np.ndarray, train: np.ndarray, weights: np.ndarray) -> 
     """scikit-learn refuses one class, and has no optimum to find for a class without weight."""
     n_weighty = np.count_nonzero(np.bincount(labels, weights))
     return n_weighty >= 2 and n_weighty == np.unique(labels[train]).size
-
-
-def _are_constant(columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    cells = columns.take(rows, axis=1)
-    return ~(np.fmin.reduce(cells, axis=1) < np.fmax.reduce(cells, axis=1))
 
 
 def _row_weights(request: Request, folds: Folds, train: np.ndarray) -> np.ndarray:

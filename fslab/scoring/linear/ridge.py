@@ -9,14 +9,25 @@ from sklearn.linear_model import LinearRegression, Ridge
 from fslab.jit import inline, jit_in_place
 from fslab.scoring.backend import HAND_OVER, Backend, Checkpoint, Need, Request
 from fslab.scoring.folds import Folds
-from fslab.scoring.linear.algebra import PAD, cross_products, factor, padded_zeros, solve
-from fslab.scoring.linear.cells import fold_rows, is_between, loses_every_column, prepare
+from fslab.scoring.linear.algebra import (
+    cross_products,
+    empty_design,
+    factor,
+    lay_out,
+    padded_zeros,
+    solve,
+)
+from fslab.scoring.linear.cells import blocks, fold_rows, is_between, loses_every_column, prepare
 from fslab.simd import fma, item, load, splat, store
 
 MAX_PRODUCTS = 1 << 23  # held for all folds together; a wider table computes them as it goes
 MIN_SHARED = 64  # columns whose products are then computed together
-STRETCH = 256
+STRETCH = 64  # test rows that are predicted together
 WORK_PER_CHECKPOINT = 5e7  # nanoseconds
+# scikit-learn factors a matrix of the rows when they are fewer. That wins beyond this many columns
+# to a row, unless they are few anyway.
+MAX_COLUMNS_PER_ROW, FEW_COLUMNS = 3, 500
+MAX_CUTOFF = 1e-6  # of the largest singular value; `_fit` would not see a larger one at work
 PIVOT_FLOOR = 1e-10  # of a diagonal: below it, rounding would show in the sixth digit
 # Least squares treats collinear columns by a ridge of this share of their variance, whose bias it
 # then removes. What is left to remove must be small, or else they were only nearly collinear.
@@ -37,16 +48,16 @@ class Products(NamedTuple):
         width = max(int(sizes.max()), 1)
         picked = np.empty((len(masks), width), np.uint64)
         picked[np.arange(width) < sizes[:, None]] = masks.nonzero()[1]
-        scratch = padded_zeros(len(masks) + 1 + width, width)
-        coefficients, bias, matrix = scratch[: len(masks)], scratch[len(masks)], scratch[-width:]
+        subsets = Subsets(picked, sizes, np.empty((len(masks), width)))
+        matrix, spare = padded_zeros(width, width), np.empty(max(width, STRETCH))
         answers = np.empty((len(masks), 1, self.test_start[-1]))
-        _predict(self, Subsets(picked, sizes, coefficients), alpha, matrix, bias, answers)
+        _predict(self, subsets, alpha, matrix, spare, answers)
         return answers
 
 
 class Subsets(NamedTuple):
     columns: np.ndarray  # (subsets, the greatest size)
-    sizes: np.ndarray
+    sizes: np.ndarray  # `_predict` sets one to -1 if its fit cannot be trusted
     coefficients: np.ndarray  # of those columns, in the current fold
 
 
@@ -61,14 +72,16 @@ def centred_products(
     cells: np.ndarray, targets: np.ndarray, weights: np.ndarray | None, centre: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weighted cross-products of the rows of `cells` and then of `targets`, and their means."""
-    values = np.concatenate([cells, targets], dtype=cells.dtype)
-    means = np.zeros(len(values), cells.dtype)
+    design = empty_design(len(cells) + len(targets), cells.shape[1], cells.dtype)
+    means = np.zeros(len(cells) + len(targets), cells.dtype)
     if weights is not None:
         weights = weights.astype(cells.dtype)
-    if centre:
-        means = np.average(values, axis=1, weights=weights)
-        values -= means[:, None]
-    return cross_products(values, weights), means
+    parts = [(block, cells[block]) for block in blocks(*cells.shape)]
+    for block, values in (*parts, (slice(len(cells), None), targets)):
+        if centre:
+            means[block] = np.average(values, axis=1, weights=weights)
+        lay_out(values - means[block, None], design[:, block])
+    return cross_products(design, weights), means
 
 
 def make_products(folds: Iterable[FoldCells], centre: bool = True) -> Products:
@@ -79,7 +92,7 @@ def make_products(folds: Iterable[FoldCells], centre: bool = True) -> Products:
         tests.append(fold.test - means[:-1, None])
         offsets.append(means[-1])
     test_start = np.cumsum([0, *(test.shape[1] for test in tests)])
-    padded = padded_zeros(len(tests[0]), test_start[-1] + PAD)
+    padded = padded_zeros(len(tests[0]), test_start[-1] + STRETCH)
     np.concatenate(tests, axis=1, out=padded[:, : test_start[-1]])
     return Products(np.array(grams), padded, test_start, np.array(offsets))
 
@@ -93,8 +106,8 @@ class RidgeKernel(Backend):
         if type(model) is Ridge:
             is_exact = model.solver in ("auto", "cholesky", "svd") and is_between(model.alpha, 0)
         elif type(model) is LinearRegression:
-            # It ignores singular values under `tol` times the largest, and `_fit` must see those.
-            is_exact = getattr(model, "tol", 0) == 0 or is_between(model.tol, 0, 1e-6)
+            # It ignores singular values under `tol` times the largest.
+            is_exact = getattr(model, "tol", 0) == 0 or is_between(model.tol, 0, MAX_CUTOFF)
         else:
             return False
         is_plain = model.positive is False and isinstance(model.fit_intercept, bool)
@@ -107,8 +120,7 @@ class RidgeKernel(Backend):
         n_columns, n_folds = len(folds.columns), len(folds.test_start) - 1
         is_narrow = n_folds * n_columns**2 <= MAX_PRODUCTS
         self._products = self._make_products(np.arange(n_columns)) if is_narrow else None
-        # scikit-learn factors a matrix of the rows when they are fewer, which soon wins.
-        self._widest = max(3 * len(folds.labels), 500)
+        self._widest = max(MAX_COLUMNS_PER_ROW * len(folds.labels), FEW_COLUMNS)
 
     def cost(self, width: int) -> float:
         folds = self._folds
@@ -179,17 +191,16 @@ def _predict(
         # Each stretch of test rows stays in cache for all the subsets.
         for start in range(products.test_start[fold], stop, STRETCH):
             for at in range(len(sizes)):
-                for first in range(start, min(start + STRETCH, stop), PAD):
-                    sums = splat(products.offsets[fold], PAD)
-                    for k in range(sizes[at]):
-                        cells = load(tests, np.int64(columns[at, k]) * tests.shape[1] + first, PAD)
-                        sums = fma(cells, coefficients[at, k], sums)
-                    if first + PAD <= n_answers:  # the next fold overwrites any surplus
-                        store(answers, at * n_answers + first, sums)
-                    else:
-                        store(spare, 0, sums)
-                        for row in range(first, stop):
-                            answers[at, 0, row] = item(spare, row - first)
+                sums = splat(products.offsets[fold], STRETCH)
+                for k in range(sizes[at]):
+                    cells = load(tests, np.int64(columns[at, k]) * tests.shape[1] + start, STRETCH)
+                    sums = fma(cells, coefficients[at, k], sums)
+                if start + STRETCH <= n_answers:  # the next fold overwrites any surplus
+                    store(answers, at * n_answers + start, sums)
+                else:
+                    store(spare, 0, sums)
+                    for row in range(start, stop):
+                        answers[at, 0, row] = item(spare, row - start)
                 if sizes[at] < 0:
                     answers[at, 0, 0] = HAND_OVER
 
@@ -204,7 +215,10 @@ def _fit(
     coefficients: np.ndarray,
     bias: np.ndarray,
 ) -> bool:
-    """Solve for `coefficients`. Returns whether they can be trusted."""
+    """Solve for `coefficients`. Returns whether they can be trusted.
+
+    Least squares is tried as it is, and again with a faint ridge if the columns prove collinear.
+    """
     faint = 0.0
     for k in range(size):
         faint += FAINT_RIDGE * gram[picked[k], picked[k]]
