@@ -48,7 +48,7 @@ def converged(pipeline):
 
 
 def random_case(seed, model):
-    """A table with copies, a constant, a rare indicator, skew and perhaps gaps; and its pipeline."""
+    """A pipeline, and a table with copies, a constant, a rare indicator, skew and perhaps gaps."""
     rng = np.random.default_rng(seed)
     n, d = [(25, 40), (90, 7), (300, 21), (1300, 9)][seed % 4]
     X = rng.normal(size=(n, d))
@@ -117,6 +117,16 @@ def test_a_class_that_a_fold_never_saw_gets_no_probability():
     X = np.random.default_rng(0).normal(size=(90, 3))
     y = np.r_[np.arange(60) % 2 * 2, np.arange(30) % 3]
     splits, model = list(TimeSeriesSplit(4).split(X)), make_pipeline(LogisticRegression())
+    answer = kernel(model, X, y, splits, Need.PROBABILITIES)(np.ones((1, 3), bool), carry_on)[0]
+    truth = expected(converged(model), X, y, splits, Need.PROBABILITIES)
+    np.testing.assert_allclose(answer, truth, atol=2e-3)
+
+
+def test_a_column_that_is_constant_in_a_later_fold_has_no_effect_there():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(90, 3)), rng.integers(3, size=90)
+    X[:60, 1] = 0
+    splits, model = list(KFold(3).split(X)), make_pipeline(LogisticRegression())
     answer = kernel(model, X, y, splits, Need.PROBABILITIES)(np.ones((1, 3), bool), carry_on)[0]
     truth = expected(converged(model), X, y, splits, Need.PROBABILITIES)
     np.testing.assert_allclose(answer, truth, atol=2e-3)

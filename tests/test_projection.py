@@ -65,6 +65,22 @@ def test_copies_and_constants_come_last_and_are_never_tried(n_classes):
     assert sorted({5: 0, 6: 1}.get(unit, unit) for unit in path.order[:5]) == [0, 1, 2, 3, 4]
 
 
+def test_a_short_list_drops_a_blend_of_its_other_columns():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 6))
+    y = X[:, 0] + X[:, 1] + 0.1 * rng.normal(size=500)
+    X[:, 2] = X[:, 0] + X[:, 1] + 0.5 * X[:, 2]
+    assert linear_path(make_sample(X, y, 0)).order[0] == 2
+    assert sorted(linear_path(make_sample(X, y, 0, sizes=np.array([2]))).order[:2]) == [0, 1]
+
+
+@TASKS
+def test_never_chooses_both_of_two_near_copies(n_classes):
+    X, y = planted(500, 8, n_classes)
+    X[:, 5:] = X[:, :3] + np.sqrt(1e-7) * X[:, 5:]  # r = 0.99999995
+    assert sorted(column % 5 for column in chosen(X, y)) == [0, 1, 2]
+
+
 def test_units_move_together_and_kept_columns_count():
     X, y = planted(400, 7, 0)
     X[:, 6] = X[:, 0] + 0.1 * X[:, 6]  # the best column, but for the kept one

@@ -137,32 +137,29 @@ def recall(answers: np.ndarray, fold: Fold) -> float:
     return _share(hits[fold.positive], actual[fold.positive])
 
 
-@inline
-def _total(values: np.ndarray) -> float:
-    total = 0.0
-    for value in values:
-        total += value
-    return total
+# A sum waits on its last term, so those of the weights are taken in the same loops, at no cost.
 
 
 def neg_brier_score(answers: np.ndarray, fold: Fold) -> float:
-    error = 0.0
+    error = weight = 0.0
     # With two classes both miss by as much, and scikit-learn counts one.
     for label in range(fold.n_classes == 2, fold.n_classes):
-        chances = answers[label][fold.rows]
+        chances, weight = answers[label][fold.rows], 0.0
         for row in range(chances.size):
             miss = chances[row] - (fold.truth[row] == label)
             error += fold.weights[row] * miss * miss
-    return -error / _total(fold.weights)
+            weight += fold.weights[row]
+    return -error / weight
 
 
 def neg_log_loss(answers: np.ndarray, fold: Fold) -> float:
-    total = 0.0
+    total = weight = 0.0
     for row in range(fold.truth.size):
         chance = answers[int(fold.truth[row]), fold.rows.start + row]
         chance = min(max(chance, EPSILON), 1 - EPSILON)
         total += fold.weights[row] * lane(log(splat(chance, 1)), 0)
-    return total / _total(fold.weights)
+        weight += fold.weights[row]
+    return total / weight
 
 
 @jit
@@ -246,11 +243,12 @@ def average_precision(answers: np.ndarray, fold: Fold) -> float:
 
 
 def neg_mean_squared_error(answers: np.ndarray, fold: Fold) -> float:
-    predicted, error = answers[0][fold.rows], 0.0
+    predicted, error, weight = answers[0][fold.rows], 0.0, 0.0
     for row in range(predicted.size):
         miss = predicted[row] - fold.truth[row]
         error += fold.weights[row] * miss * miss
-    return -error / _total(fold.weights)
+        weight += fold.weights[row]
+    return -error / weight
 
 
 def neg_root_mean_squared_error(answers: np.ndarray, fold: Fold) -> float:
@@ -258,22 +256,27 @@ def neg_root_mean_squared_error(answers: np.ndarray, fold: Fold) -> float:
 
 
 def neg_mean_absolute_error(answers: np.ndarray, fold: Fold) -> float:
-    predicted, error = answers[0][fold.rows], 0.0
+    predicted, error, weight = answers[0][fold.rows], 0.0, 0.0
     for row in range(predicted.size):
         error += fold.weights[row] * abs(predicted[row] - fold.truth[row])
-    return -error / _total(fold.weights)
+        weight += fold.weights[row]
+    return -error / weight
 
 
 def r2(answers: np.ndarray, fold: Fold) -> float:
     if fold.truth.size < 2:
         return np.nan
-    weight, total, spread = _total(fold.weights), 0.0, 0.0
-    for row in range(fold.truth.size):
+    predicted = answers[0][fold.rows]
+    weight = total = error = spread = 0.0
+    for row in range(predicted.size):
+        miss = predicted[row] - fold.truth[row]
+        error += fold.weights[row] * miss * miss
         total += fold.weights[row] * fold.truth[row]
-    for row in range(fold.truth.size):
-        spread += fold.weights[row] * (fold.truth[row] - total / weight) ** 2
-    error = -neg_mean_squared_error(answers, fold)
-    return 1 - error * weight / spread if spread else 1.0 * (error == 0)
+        weight += fold.weights[row]
+    for row in range(predicted.size):
+        offset = fold.truth[row] - total / weight
+        spread += fold.weights[row] * offset * offset
+    return 1 - error / spread if spread else 1.0 * (error == 0)
 
 
 _PREDICTS = (Need.PREDICTIONS,)

@@ -18,10 +18,7 @@ PAD = 16  # the rows of a matrix to be factored are padded to a multiple of this
 
 def padded_zeros(*shape: int, dtype: Any = np.float64, multiple: int = PAD) -> np.ndarray:
     """Zeros of that shape, but for the padding of the last axis."""
-    shape = (*shape[:-1], shape[-1] + -shape[-1] % multiple)
-    zeros = aligned_empty(math.prod(shape), dtype).reshape(shape)
-    zeros.fill(0)
-    return zeros
+    return np.zeros((*shape[:-1], shape[-1] + -shape[-1] % multiple), dtype)
 
 
 def empty_design(size: int, n_rows: int, dtype: Any) -> np.ndarray:

@@ -28,6 +28,7 @@ COEFFICIENT_ERROR = 1000  # in the worst case, which is one that only the penalt
 LEAST_FALL, SHRINKAGE, SHORTEST_STEP = 1e-4, 0.25, 1e-12
 # A step is slow if it leaves this share of the decrement, with one output and with several.
 SLOW_BINARY, SLOW_MULTINOMIAL = 0.05, 0.3
+STEPS_LOST = 4  # by new Hessians for several outputs, as the pairs knew how those interact
 STEPS_SAVED = 10  # by a fit's first Hessians, at a guess
 
 # The places of a workspace's vectors.
@@ -50,14 +51,14 @@ class Workspace(NamedTuple):
 
 def make_workspace(design: np.ndarray, n_outputs: int) -> Workspace:
     n_tiles, size, _ = design.shape
-    logits, curvatures = padded_zeros(2, n_outputs, n_tiles * TILE, dtype=design.dtype)
+    by_row = np.empty((2, n_outputs, n_tiles * TILE), design.dtype)
     has_room = n_outputs * size**2 <= MAX_HESSIAN_CELLS
     return Workspace(
-        Rows(design, logits, curvatures),
+        Rows(design, logits=by_row[0], curvatures=by_row[1]),
         padded_zeros(_CHANGES + MEMORY, n_outputs, size),
         np.zeros(MEMORY),
         padded_zeros(n_outputs, size if has_room else 1, size),
-        _hessian_price(n_tiles, size) if has_room else np.inf,
+        _hessian_price(n_tiles, size) + STEPS_LOST * (n_outputs > 1) if has_room else np.inf,
     )
 
 

@@ -89,8 +89,8 @@ class LogisticKernel(Backend):
     def cost(self, width: int) -> float:
         folds = self._folds
         n_outputs = 1 if folds.n_classes == 2 else 2 * folds.n_classes
-        per_row = 12 + width + min(width**2 / 100, 2 * width)
-        return len(self._tests) * (15_000 + n_outputs * len(folds.labels) * per_row)
+        passes, hessians, per_fold = 4 + width / 2, min(width**2 / 50, 2 * width), 15_000
+        return len(self._tests) * (per_fold + n_outputs * len(folds.labels) * (passes + hessians))
 
     def __call__(self, masks: np.ndarray, checkpoint: Checkpoint) -> np.ndarray:
         folds = self._folds
@@ -151,7 +151,8 @@ class LogisticKernel(Backend):
         elif self._request.need is Need.DECISIONS:
             answers[:] = logits
         elif len(classes) == 2:
-            answers[:] = classes[0] + (classes[1] - classes[0]) * (logits > 0)
+            np.multiply(logits > 0, float(classes[1] - classes[0]), out=answers)
+            answers += classes[0]
         else:
             answers[:, 0] = classes.take(logits.argmax(axis=1))
 
