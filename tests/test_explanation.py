@@ -1,15 +1,19 @@
 """The measurements behind the report, against plain scikit-learn and planted answers."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import spearmanr
 from sklearn.base import clone
-from sklearn.metrics import r2_score
+from sklearn.metrics import get_scorer, r2_score
 
 import fslab
 from fslab.evaluation.explanation import effects, explain, refits, stand_ins
 from fslab.evaluation.explanation.parts import cut, draw
+from fslab.evaluation.explanation.subsets import score_subsets
 from fslab.evaluation.report import prose, render
 from fslab.problem import make_problem
 from fslab.scoring.models import family_model, fit_weighted
@@ -53,6 +57,56 @@ def test_each_score_is_that_of_a_folds_own_ranking_columns_and_model(selection):
     means = explanation.families["trees"].mean()
     assert means.tolist() == pytest.approx(selection.scores["score"].iloc[:2].tolist())
     assert set(explanation.ranked[: len(selection.selected)]) == set(selection.selected)
+
+
+@pytest.mark.parametrize("is_compiled", [True, False])
+@pytest.mark.parametrize(
+    ("family", "metric", "cuts"),
+    [
+        ("linear", "roc_auc", [2]),
+        ("linear", "neg_log_loss", [1, 4]),
+        ("trees", "matthews_corrcoef", [1, 4]),
+        ("trees", "average_precision", [4]),
+        ("svm", "roc_auc", [2]),
+    ],
+)
+def test_subsets_score_as_in_scikit_learn(family, metric, cuts, is_compiled):
+    y, weights = np.digitize(SIGNAL, cuts), FRAME.w.to_numpy()
+    train, test = np.split(np.arange(N), [250])
+    problem = make_problem(X, y, weights=weights).split([(train, test)])
+    model, masks = family_model(family, True), np.array([[1, 0, 0, 1, 0, 1], [0, 1, 1, 0, 0, 0]])
+    expected = []
+    for table in (X.loc[:, mask] for mask in masks > 0):
+        fitted = fit_weighted(clone(model), table.iloc[train], y[train], weights[train])
+        scorer = get_scorer(metric)
+        expected.append(scorer(fitted, table.iloc[test], y[test], sample_weight=weights[test]))
+    scores = score_subsets(model, problem, masks > 0, metric, is_compiled)
+    assert scores == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "roc_auc"])
+def test_a_failed_fit_has_no_score(metric):
+    y = np.arange(N) > 300  # the training rows have one class
+    problem = make_problem(X, y).split([tuple(np.split(np.arange(N), [250]))])
+    model, everything = family_model("linear", True), np.ones((1, X.shape[1]), bool)
+    assert np.isnan(score_subsets(model, problem, everything, metric, is_compiled=False)).all()
+
+
+WATCH_KERNELS = """
+import fslab
+from numba.core import event
+
+X, y = fslab.load_dataset("heart")
+for model, target in [("linear", "y"), (None, "y"), (None, X.columns[0])]:
+    selection = fslab.select(X.assign(y=y)[:100], target, model=model, folds=2)
+    with event.install_recorder("numba:compiler_lock") as recorder:  # taken to load a kernel, too
+        assert selection.explanation.families.notna().all(axis=None)
+    assert not recorder.buffer, (model, target)
+"""
+
+
+def test_explaining_needs_no_kernel_that_the_search_did_not():
+    subprocess.run([sys.executable, "-c", WATCH_KERNELS], check=True)
 
 
 def test_noise_scores_at_chance_at_every_size():

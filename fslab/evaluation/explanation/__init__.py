@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+from sklearn.exceptions import ConvergenceWarning, UndefinedMetricWarning
 from sklearn.utils.parallel import delayed
 
 from fslab.evaluation.explanation import refits
@@ -63,7 +63,7 @@ def explain(findings: Findings, jobs: int | None = None) -> Explanation:
         *(delayed(refits.refit)(problem, fold, plan) for fold in findings.folds),
     ]
     with warnings.catch_warnings():  # a fit that fails leaves a gap in the report, which shows
-        for category in (ConvergenceWarning, FitFailedWarning):
+        for category in (ConvergenceWarning, UndefinedMetricWarning):
             warnings.simplefilter("ignore", category)
         warnings.filterwarnings("ignore", RARE_CLASS_WARNINGS)
         effects, stand_ins, *folds = spread(tasks, jobs, verbose=False, prefer="threads")

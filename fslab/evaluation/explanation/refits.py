@@ -7,15 +7,16 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 
 from fslab.evaluation.explanation.parts import cut, draw
+from fslab.evaluation.explanation.subsets import score_subsets
 from fslab.evaluation.findings import Findings
 from fslab.evaluation.nested import WIDEST_FOR_TREES, Fold
 from fslab.filters.guides import FEWEST_NEIGHBOURS, LONGEST_PREFIX
 from fslab.filters.paths import prefix_sizes
 from fslab.problem import Problem
 from fslab.scoring.models import family_model
-from fslab.scoring.scorer import SubsetScorer
 
 FAMILIES = ("linear", "trees", "knn")
 # A model's work is about its training cells, times its outputs. These are for one fold.
@@ -30,6 +31,7 @@ class Plan(NamedTuple):
     sizes: np.ndarray  # of the prefixes to score
     explained: np.ndarray  # the positions of the columns to leave out in turn
     families: list[str]
+    searched: list[str]  # the families whose kernels are compiled already
     n_rows: int  # the most to train on, and to test on
 
     def samples(self, fold: Fold) -> bool:
@@ -54,7 +56,9 @@ def make_plan(findings: Findings, explained: np.ndarray) -> Plan:
     if findings.model == "svm":  # its work grows with the square of the rows
         n_rows = TRAINING_ROWS[0]
     families = list(dict.fromkeys([*FAMILIES, findings.model]))
-    return Plan(findings.metric, sizes, explained, families, int(round(n_rows, -2)))
+    is_open = findings.settings["model"] is None and findings.settings["search"] == "auto"
+    searched = families if is_open else [findings.model]
+    return Plan(findings.metric, sizes, explained, families, searched, int(round(n_rows, -2)))
 
 
 def refit(problem: Problem, fold: Fold, plan: Plan) -> Refits:
@@ -63,7 +67,8 @@ def refit(problem: Problem, fold: Fold, plan: Plan) -> Refits:
     was_chosen = selector.support_[plan.explained]
     without = selector.support_ & (np.arange(len(everything)) != plan.explained[was_chosen, None])
     near = _Bench(problem, fold, plan, prefixes[-1] | selector.support_)
-    own, *others = near.scores(selector.model_, np.vstack([selector.support_, prefixes, without]))
+    masks = np.vstack([selector.support_, prefixes, without])
+    own, *others = near.scores(selector.family_, selector.model_, masks)
     losses = np.full(len(plan.explained), np.nan)
     losses[was_chosen] = own - np.array(others[len(prefixes) :])
 
@@ -77,10 +82,10 @@ def refit(problem: Problem, fold: Fold, plan: Plan) -> Refits:
         if family == "knn" and len(fold.train) < FEWEST_NEIGHBOURS:
             continue
         if not is_own:
-            (families[family, "selected"],) = near.scores(model, selector.support_[None])
+            (families[family, "selected"],) = near.scores(family, model, selector.support_[None])
         if (family, "all") not in families and _affords_all_columns(family, problem, fold, plan):
             whole = whole or _Bench(problem, fold, plan, everything)
-            (families[family, "all"],) = whole.scores(model, everything[None])
+            (families[family, "all"],) = whole.scores(family, model, everything[None])
     keys = [(family, kind) for family in plan.families for kind in ("selected", "all")]
     by_size = np.array(others[: len(prefixes)])
     return Refits(by_size, losses, {key: families.get(key, np.nan) for key in keys})
@@ -95,14 +100,17 @@ class _Bench:
         learn, judge = np.split(np.arange(part.shape[0]), [len(train.positions)])
         self.columns = columns
         self._problem = replace(part, splits=[(learn, judge)])
-        self._metric = plan.metric
+        self._plan = plan
         self._blind = fold.dummy_score
 
-    def scores(self, model: Any, masks: np.ndarray) -> np.ndarray:
+    def scores(self, family: Any, model: Pipeline, masks: np.ndarray) -> np.ndarray:
         """The masks are over the whole table. An empty one scores as a blind guess does."""
         distinct, places = np.unique(masks[:, self.columns], axis=0, return_inverse=True)
-        scores = SubsetScorer(model, self._problem, scoring=self._metric)(distinct)
-        return np.where(distinct.any(axis=1), scores, self._blind)[places]
+        scores, filled = np.full(len(distinct), self._blind), distinct.any(axis=1)
+        scores[filled] = score_subsets(
+            model, self._problem, distinct[filled], self._plan.metric, family in self._plan.searched
+        )
+        return scores[places]
 
 
 def _affords_all_columns(family: str, problem: Problem, fold: Fold, plan: Plan) -> bool:
