@@ -2,10 +2,13 @@
 
 import html
 import os
+import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import papermill
 import pytest
 from bs4 import BeautifulSoup
 from sklearn.base import clone
@@ -15,6 +18,7 @@ from fslab.evaluation import report
 from fslab.evaluation.plots import plot_choice, plot_sizes, png
 from fslab.evaluation.report import prose
 from fslab.evaluation.report.terminal import describe
+from fslab.paths import NOTEBOOKS
 from fslab.scoring.models import fit_weighted
 
 N = 90
@@ -22,7 +26,7 @@ RNG = np.random.default_rng(0)
 PLAIN = pd.DataFrame(RNG.normal(size=(N, 3)).round(3), columns=["dose", "age", "noise"])
 PLAIN["site"] = RNG.choice(["north", "south", "east"], N)
 SIGNAL = (2 * PLAIN.dose + (PLAIN.site == "north") + RNG.normal(size=N)).round(3)
-LONG_NAME = "concentration_" * 12
+LONG_NAME = "concentration" * 12
 NAMES = ["<script>alert(1)</script>", "{{ 7*7 }} $x^$ '''\\", LONG_NAME, 'גיל "><img src=x>']
 QUICK = {"model": "knn", "search": "forward", "folds": 3}
 
@@ -51,6 +55,39 @@ def doubted():
     cost = 1000 * (3 * RNG.normal(size=15)[ward] + PLAIN.dose)
     frame = PLAIN.assign(q=[f"C{k}" for k in ward], cost=cost)
     return fslab.select(frame, "cost", scoring="neg_mean_squared_error", **QUICK)
+
+
+@pytest.fixture(scope="module")
+def rare():
+    """A rare event and a long list, with names and categories that are too long for a phone."""
+    rng = np.random.default_rng(1)
+    names = [f"share_of_credit_used_in_month_{month}" for month in range(17)]
+    frame = pd.DataFrame(rng.normal(size=(200, 17)), columns=names)
+    frame["job"] = rng.choice(["Professional_and_Related_Service_Workers", "Trade"], 200)
+    frame["y"] = np.where(frame[names[0]].rank() + rng.normal(0, 30, 200) > 195, "bad", "good")
+    return fslab.select(frame, "y", keep=[*names[1:], "job"], **QUICK | {"model": "linear"})
+
+
+def test_a_long_list_is_folded_but_whole_and_a_rare_class_is_counted(rare):
+    page, lines = page_of(rare), describe(rare)
+    assert f"only {(rare.table.y == 'bad').sum()} are bad" in words(page.p)
+    assert [words(heading.bdi) for heading in page("h3")] == rare.explanation.ranked
+    assert len(page.details("h3")) == len(rare.selected) - 10
+    assert set(rare.selected) <= set(" ".join(lines[:17]).replace(",", "").split())
+    for row in page("table")[-1]("tr")[1:]:
+        selected, everything, gain = (float(cell.text.split()[0]) for cell in row("td")[1:])
+        assert gain == pytest.approx(selected - everything)
+
+
+@pytest.mark.parametrize(
+    ("means", "shorter", "shortest"),
+    [([0.6, 0.7, 0.8, 0.9], None, None), ([0.6, 0.87, 0.895, 0.9], "3", "2")],
+)
+def test_a_shorter_list_is_offered_if_it_loses_little(awkward, means, shorter, shortest):
+    by_size = pd.DataFrame(np.add.outer([-0.02, 0, 0.02], means), columns=[1, 2, 3, 4])
+    page = report.render(awkward, replace(awkward.explanation, by_size=by_size))
+    found = [re.search(rf"{text} the first (\w+)", page) for text in ("take", "comes from")]
+    assert [match and match[1] for match in found] == [shorter, shortest]
 
 
 def test_the_conclusion_comes_first_and_names_the_model(doubted):
@@ -106,6 +143,13 @@ def rebuilt(selection, frame=None):
     answer = "predict_proba" if hasattr(model, "predict_proba") else "predict"
     assert getattr(model, answer)(X) == pytest.approx(getattr(expected, answer)(X), abs=0.01)
     return model
+
+
+def test_printing_gives_the_short_form_without_control_characters():
+    frame = PLAIN[["dose"]].set_axis(["\x1b[2Jdose"], axis=1).assign(y=SIGNAL)
+    text = str(fslab.select(frame, "y", **QUICK))
+    assert text.startswith("Selected 1 of 1 column to predict 'y' with nearest neighbours")
+    assert "\\x1b[2Jdose" in text and "\x1b" not in text
 
 
 def test_the_python_runs_with_awkward_names_from_any_folder(awkward, tmp_path, monkeypatch):
@@ -180,12 +224,20 @@ def test_the_notebooks_plots_mark_the_choice(awkward):
     assert mark.get_xdata() == [3, 3]
 
 
+def test_the_notebook_explains_a_missing_file(tmp_path):
+    with pytest.raises(papermill.PapermillExecutionError) as caught:
+        parameters = {"file": "mine.csv"}
+        papermill.execute_notebook(NOTEBOOKS / "your_data.ipynb", None, parameters, cwd=tmp_path)
+    assert f"no file {tmp_path / 'mine.csv'}. Set `file`" in caught.value.evalue
+
+
 OFFLINE = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
 ]
 # The words that lie on more than one line, and the text that is off the page or outside its cell.
 FIND_FAULTS = """() => {
+    for (const folded of document.querySelectorAll("details")) folded.open = true;
     const broken = [], outside = [], width = document.documentElement.clientWidth;
     const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
     while (texts.nextNode()) {
@@ -219,7 +271,7 @@ def browser():
 
 
 @pytest.mark.parametrize("width", [360, 1280])
-@pytest.mark.parametrize("case", ["awkward", "doubted"])
+@pytest.mark.parametrize("case", ["awkward", "doubted", "rare"])
 def test_a_browser_shows_whole_words_and_no_sideways_scroll(
     case, width, browser, request, tmp_path
 ):

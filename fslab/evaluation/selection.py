@@ -17,6 +17,7 @@ from fslab.evaluation import nested, questions, report
 from fslab.evaluation.explanation import Explanation, explain
 from fslab.evaluation.findings import Findings
 from fslab.evaluation.judging import RARE_CLASS_WARNINGS, spread
+from fslab.evaluation.report.terminal import describe, printable
 from fslab.scoring.models import check_family
 from fslab.selectors.wrapper import WrapperSelector
 from fslab.tables.output import OutputFolder
@@ -28,7 +29,7 @@ CUT_SHORT = "The search was cut short"
 
 @dataclass(repr=False)
 class Selection(Findings):
-    """The result of `select`. Jupyter shows it as its report."""
+    """The result of `select`. `print` gives its short form, and Jupyter shows its report."""
 
     jobs: int | None = None
 
@@ -42,6 +43,10 @@ class Selection(Findings):
             f"<Selection of {self.selected} for {self.model}: held-out {self.metric} "
             f"{self.scores['score'].iloc[0]:.3f}, {counted(len(self.warnings), 'warning')}>"
         )
+
+    def __str__(self) -> str:
+        """The short form, as the command line prints it."""
+        return "\n".join(map(printable, describe(self)))
 
     def _repr_html_(self) -> str:
         return report.embed(self, self.explanation)

@@ -3,6 +3,7 @@
 import html
 import re
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import jinja2
@@ -18,8 +19,11 @@ from fslab.evaluation.report.snippet import snippet
 from fslab.tables.words import counted
 
 MOST_RUNNERS_UP = 10
+LONGEST_UNBROKEN = 20  # characters of a name that fit a phone's narrowest cell
+MOST_OF_THE_GAIN = 0.9  # of the chosen columns, over a blind guess
 # Control characters, and those that turn the direction of the text around them.
 _UNSEEN = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_JOINTS = re.compile(r"(?<=[_./])(?=[^\W\d_]{3})")  # where a long name may break
 _QUOTED = re.compile(r"""((?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"))""")
 
 
@@ -27,7 +31,9 @@ def embed(findings: Findings, explanation: Explanation) -> str:
     """The report for a notebook, in a frame that keeps the two pages' styles apart."""
     page = html.escape(render(findings, explanation))
     style = "width: 100%; height: 50rem; border: 0"
-    return f'<iframe title="fslab report" sandbox srcdoc="{page}" style="{style}"></iframe>'
+    # Jupyter drops the frame from a notebook that it does not trust, and shows the text inside.
+    hint = "To see the report here, trust this notebook or run the cell again."
+    return f'<iframe title="fslab report" sandbox srcdoc="{page}" style="{style}">{hint}</iframe>'
 
 
 def render(findings: Findings, explanation: Explanation) -> str:
@@ -42,6 +48,7 @@ def render(findings: Findings, explanation: Explanation) -> str:
         "name": _name,
         "message": _message,
         "score": partial(prose.fixed, places=prose.score_places(findings)),
+        "gain": partial(prose.gain, places=prose.score_places(findings)),
         "model_name": partial(prose.model_name, classify=findings.classify),
         "count": "{:,}".format,
         "counted": counted,
@@ -55,6 +62,7 @@ def render(findings: Findings, explanation: Explanation) -> str:
         file=None if findings.table.path is None else findings.table.name,
         classify=findings.classify,
         metric_name=prose.metric_name(findings.metric),
+        rarest=_rarest_class(findings),
         metric_meaning=prose.metric_meaning(findings.metric),
         fold_scores=fold_scores,
         fold_sizes=[fold.selector.support_.sum() for fold in findings.folds],
@@ -65,6 +73,9 @@ def render(findings: Findings, explanation: Explanation) -> str:
         explanation=explanation,
         **_sizes(findings, explanation),
         losses={name: prose.estimate(folds) for name, folds in explanation.losses.items()},
+        some_are_alike=any(
+            other.name in result["selected"] for other in chain(*explanation.stand_ins.values())
+        ),
         effects=_effects(explanation.effects, findings.classify),
         families=_families(explanation),
         snippet=snippet(findings),
@@ -75,7 +86,8 @@ def render(findings: Findings, explanation: Explanation) -> str:
 def _name(text: Any) -> Markup:
     """The user's text, which may run right to left, and cannot disturb the text around it."""
     shown = _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], str(text))
-    return Markup("<bdi>{}</bdi>").format(shown)
+    parts = _JOINTS.split(shown) if len(shown) > LONGEST_UNBROKEN else [shown]
+    return Markup("<bdi>{}</bdi>").format(Markup("<wbr>").join(parts))
 
 
 def _message(text: str) -> Markup:
@@ -84,19 +96,32 @@ def _message(text: str) -> Markup:
     return Markup().join(_name(part) if at % 2 else part for at, part in enumerate(parts))
 
 
+def _rarest_class(findings: Findings) -> tuple[Any, int] | None:
+    """Its label and its number of rows, if one class dominates."""
+    if not findings.problem.is_lopsided:
+        return None
+    counts = findings.table.y.iloc[findings.problem.rows].value_counts()
+    return counts[counts > 0].idxmin(), counts[counts > 0].min()
+
+
 def _sizes(findings: Findings, explanation: Explanation) -> dict[str, Any]:
     by_size, n_chosen = explanation.by_size, len(findings.selected)
     sizes, means = by_size.columns.tolist(), by_size.mean(skipna=False)
-    nearly = means.index[means >= means[n_chosen] - by_size[n_chosen].sem()]
+    _, everything, blind = findings.scores["score"]
+    error, gain = by_size[n_chosen].sem(), means[n_chosen] - blind
+    nearly = means.index[means >= means[n_chosen] - error]
+    mostly = means.index[(means >= blind + MOST_OF_THE_GAIN * gain) & (gain > 2 * error)]
     # Scores from a sample of the rows cannot be set beside one from all of them.
-    everything = np.nan if explanation.sampled_rows else findings.scores["score"].iloc[1]
+    everything = np.nan if explanation.sampled_rows else everything
     return {
         "curve": charts.curve(by_size, n_chosen, everything),
         "steps": [
             (size, means[size], explanation.ranked[before:size])
             for before, size in zip([0, *sizes], sizes, strict=False)
         ],
+        "by_size": means,
         "shorter": int(min(nearly, default=n_chosen)),
+        "shortest": int(min(mostly, default=n_chosen)),
     }
 
 
@@ -115,15 +140,14 @@ def _effects(effects: Effects, classify: bool) -> dict[str, dict[str, Any]]:
     """What the template needs to say and draw of each effect. The drawings share one scale."""
     every = {name: _with_gap(effect) for name, effect in effects.columns.items()}
     largest = max(np.ptp(answers) for answers in every.values())
-    say = partial(_answer, is_chance=classify and effects.are_chances)
+    say = partial(_answer, span=largest, is_chance=classify and effects.are_chances)
     shown = {}
     for name, effect in effects.columns.items():
         middle = (every[name].min() + every[name].max()) / 2
         scale = charts.Scale(middle - largest / 2, middle + largest / 2)
-        in_words = partial(say, span=max(np.ptp(every[name]), largest * prose.FLAT))
         is_line = not effect.n_categories and len(effect.values) > 1
         details = _line(effect, scale, largest) if is_line else _categories(effect, scale)
-        shown[name] = {"effect": effect, "is_line": is_line, "say": in_words, **details}
+        shown[name] = {"effect": effect, "is_line": is_line, "say": say, **details}
     return shown
 
 
@@ -148,7 +172,7 @@ def _categories(effect: Effect, scale: charts.Scale) -> dict[str, Any]:
 
 
 def _answer(value: float, span: float, is_chance: bool) -> str:
-    """With enough digits to show a change of `span`."""
+    """With three digits of a change of `span`, so that far smaller effects still show."""
     if is_chance:
-        return prose.fixed(100 * value, min(prose.decimals(100 * span, 2), 3)) + "%"
-    return prose.fixed(value, prose.decimals(span, 2) if span else prose.decimals(abs(value), 3))
+        return prose.fixed(100 * value, min(max(prose.decimals(100 * span, 2), 1), 3)) + "%"
+    return prose.fixed(value, prose.decimals(span or abs(value), 3))

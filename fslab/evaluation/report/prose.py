@@ -86,6 +86,12 @@ def fixed(value: float, places: int) -> str:
     return f"{value:.3g}" if places > 8 or abs(value) >= 1e12 else f"{value:z,.{places}f}"
 
 
+def gain(ours: float, theirs: float, places: int) -> str:
+    """The signed difference of two scores as they are shown, so that a reader's sum agrees."""
+    difference = np.round(ours, places) - np.round(theirs, places)
+    return ("+" if difference > 0 else "") + fixed(difference, places)
+
+
 def cell(value: Any, span: float) -> str:
     """One of a column's values, with enough digits to tell it from others that are `span` apart."""
     if isinstance(value, pd.Timestamp):

@@ -22,7 +22,7 @@ def snippet(findings: Findings) -> str:
     steps = [_source(step, imports, depth=1) for _, step in model.steps]
     lines = [
         _enclosed("table = load_table(", [source, repr(str(table.y.name)), *options], ")"),
-        _enclosed("columns = [", columns, "]"),
+        _enclosed("columns = [", _packed(columns), "]"),
         _enclosed("model = make_pipeline(", steps, ")"),
         *_fitting(findings),
     ]
@@ -67,8 +67,20 @@ def _source(value: Any, imports: set[str], depth: int) -> str:
     return _enclosed(f"{kind.__name__}(", settings, ")", depth)
 
 
+def _packed(items: list[str]) -> list[str]:
+    """Several to a line, but for other scripts: those that run right to left would look swapped."""
+    lines = items[:1]
+    for item in items[1:]:
+        line = f"{lines[-1]}, {item}"
+        if len(INDENT + line) < LINE and line.isascii():
+            lines[-1] = line
+        else:
+            lines.append(item)
+    return lines
+
+
 def _enclosed(opening: str, items: list[str], closing: str, depth: int = 0) -> str:
-    """On one line if that is short, and otherwise with a line for each item."""
+    """On one line if that is short, and otherwise with the items on lines of their own."""
     line = opening + ", ".join(items) + closing
     if len(line) + depth * len(INDENT) <= LINE and "\n" not in line and line.isascii():
         return line
