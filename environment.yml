@@ -5,35 +5,19 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
-  - beautifulsoup4
-  - dask-core
-  - distributed
-  - filelock
-  - furo
-  - hypothesis
-  - jinja2
-  - jupyterlab
   - make
-  - matplotlib-base
-  - mypy
-  - myst-parser
-  - nbval
-  - numba
-  - numpy
-  - openpyxl
-  - pandas
-  - papermill
   - pip
-  - pooch
-  - pyarrow
-  - pytest
-  - pytest-xdist
-  - ruff
-  - scikit-learn
-  - seaborn
-  - sphinx
-  - statsmodels
-  - tqdm
-  # pip adds fslab, and the few dependencies that conda-forge lacks or has in older versions.
+  # The large compiled libraries, with the bounds of pyproject.toml.
+  - llvmlite>=0.45
+  - matplotlib-base>=3.9
+  - numba>=0.62,<0.69
+  - numpy>=2
+  - pandas>=2.2.2
+  - pyarrow>=17
+  - pyzmq>=26
+  - scikit-learn>=1.8
+  - scipy>=1.13
+  - statsmodels>=0.14.2
+  # pip adds fslab, and whatever else pyproject.toml names.
   - pip:
-      - --editable .[test]
+      - --editable .[dev]

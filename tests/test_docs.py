@@ -1,8 +1,10 @@
 import re
 import shlex
+import tomllib
 from pathlib import Path
 
 import pytest
+import yaml
 
 from fslab.cli import _parser
 
@@ -34,3 +36,11 @@ def test_commands_parse():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_conda_environment_has_the_projects_own_bounds():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    declared = {*project["dependencies"], f"python{project['requires-python']}", "make", "pip"}
+    *listed, by_pip = yaml.safe_load((ROOT / "environment.yml").read_text("utf-8"))["dependencies"]
+    assert {name.replace("matplotlib-base", "matplotlib") for name in listed} <= declared
+    assert by_pip == {"pip": ["--editable .[dev]"]}
