@@ -119,6 +119,18 @@ def test_noise_scores_at_chance_at_every_size():
         assert set(losses.dropna().index) <= set(fold.selector.get_feature_names_out())
 
 
+def test_a_column_that_no_fold_chose_is_left_out_of_the_final_list():
+    selection = fslab.select(FRAME, "y", model="linear", weights="w", max_features=2, folds=2)
+    final = selection.selector
+    final.support_ = np.isin(final.feature_names_in_, ["up", "noise"])
+    explanation, fold = explain(selection), selection.folds[1]
+    both, one = (
+        held_out(selection, fold, final.model_, kept) for kept in ({"up", "noise"}, {"up"})
+    )
+    assert explanation.final_losses.loc[1].to_dict() == {"noise": pytest.approx(both - one)}
+    assert render(selection, explanation).count("(not held out)") == 1
+
+
 def test_effects_have_the_planted_shapes(selection):
     found = selection.explanation.effects.columns
     verbs = [prose.shape(found[name], largest=6).verb for name in ("up", "down", "bowl")]

@@ -191,6 +191,13 @@ def test_the_python_takes_a_frame(y, options):
     rebuilt(fslab.select(frame, "y", **QUICK | options), frame)
 
 
+def test_effects_name_the_users_class_where_the_search_knew_it_as_1():
+    frame = PLAIN.assign(y=np.where(SIGNAL > 2, "sick", "well"))
+    page = page_of(fslab.select(frame, "y", scoring="f1", **QUICK))
+    assert {label.text for label in page.select(".column q")} == {"sick"}
+    assert "expect F1 of" in words(page)
+
+
 def test_one_column_of_a_polars_frame():
     frame = pytest.importorskip("polars").from_pandas(PLAIN[["site"]].assign(y=SIGNAL))
     selection = fslab.select(frame, "y", **QUICK | {"model": "linear"})

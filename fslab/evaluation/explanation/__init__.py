@@ -33,10 +33,13 @@ class Explanation:
         The held-out score of the first 1, 2, 3 ... columns of each fold's own ranking.
     losses : DataFrame
         For each chosen column, how far the score of a fold that chose it falls without it.
+    final_losses : DataFrame
+        For each that no fold chose, the same for the final list. That saw every row, so these
+        alone are not held out.
     families : DataFrame
         For each family, the score of each fold's "selected" columns, and of "all".
     sampled_rows : int or None
-        The training rows behind those three frames, if the folds were too long to use whole.
+        The training rows behind those frames, if the folds were too long to use whole.
     effects : Effects
         How the final model's answer moves with each chosen column.
     stand_ins : dict
@@ -46,6 +49,7 @@ class Explanation:
     ranked: list[str]
     by_size: pd.DataFrame
     losses: pd.DataFrame
+    final_losses: pd.DataFrame
     families: pd.DataFrame
     sampled_rows: int | None
     effects: Effects
@@ -72,8 +76,23 @@ def explain(findings: Findings, jobs: int | None = None) -> Explanation:
         ranked=names[order[: plan.sizes[-1]]].tolist(),
         by_size=pd.DataFrame([fold.by_size for fold in folds], columns=plan.sizes),
         losses=pd.DataFrame([fold.losses for fold in folds], columns=names[explained]),
+        final_losses=pd.DataFrame(
+            [fold.final_losses for fold in folds], columns=names[plan.unshared]
+        ),
         families=pd.DataFrame([pd.Series(fold.families) for fold in folds]),
         sampled_rows=plan.n_rows if is_sampled else None,
-        effects=effects,
+        effects=_with_own_labels(effects, findings),
         stand_ins=stand_ins,
     )
+
+
+def _with_own_labels(effects: Effects, findings: Findings) -> Effects:
+    """For F1 and its kin, the search knew the user's classes as 0 and 1."""
+    if not findings.classify:
+        return effects
+    codes, labels = findings.problem.y, findings.table.y.iloc[findings.problem.rows].tolist()
+    columns = {
+        name: effect._replace(label=labels[np.argmax(codes == effect.label)])
+        for name, effect in effects.columns.items()
+    }
+    return effects._replace(columns=columns)

@@ -17,6 +17,7 @@ from fslab.filters.guides import FEWEST_NEIGHBOURS, LONGEST_PREFIX
 from fslab.filters.paths import prefix_sizes
 from fslab.problem import Problem
 from fslab.scoring.models import family_model
+from fslab.selectors.wrapper import WrapperSelector
 
 FAMILIES = ("linear", "trees", "knn")
 # A model's work is about its training cells, times its outputs. These are for one fold.
@@ -30,6 +31,8 @@ class Plan(NamedTuple):
     metric: str
     sizes: np.ndarray  # of the prefixes to score
     explained: np.ndarray  # the positions of the columns to leave out in turn
+    unshared: np.ndarray  # those of them that no fold chose
+    final: WrapperSelector  # the search on all rows
     families: list[str]
     searched: list[str]  # the families whose kernels are compiled already
     n_rows: int  # the most to train on, and to test on
@@ -41,6 +44,7 @@ class Plan(NamedTuple):
 class Refits(NamedTuple):
     by_size: np.ndarray
     losses: np.ndarray
+    final_losses: np.ndarray
     families: dict[tuple[str, str], float]
 
 
@@ -58,14 +62,24 @@ def make_plan(findings: Findings, explained: np.ndarray) -> Plan:
     families = list(dict.fromkeys([*FAMILIES, findings.model]))
     is_open = findings.settings["model"] is None and findings.settings["search"] == "auto"
     searched = families if is_open else [findings.model]
-    return Plan(findings.metric, sizes, explained, families, searched, int(round(n_rows, -2)))
+    is_shared = np.any([fold.selector.support_[explained] for fold in findings.folds], axis=0)
+    return Plan(
+        metric=findings.metric,
+        sizes=sizes,
+        explained=explained,
+        unshared=explained[~is_shared],
+        final=findings.selector,
+        families=families,
+        searched=searched,
+        n_rows=int(round(n_rows, -2)),
+    )
 
 
 def refit(problem: Problem, fold: Fold, plan: Plan) -> Refits:
     selector, everything = fold.selector, np.ones(problem.shape[1], bool)
     prefixes = selector.ranking_ <= plan.sizes[:, None]
     was_chosen = selector.support_[plan.explained]
-    without = selector.support_ & (np.arange(len(everything)) != plan.explained[was_chosen, None])
+    without = _without_each(selector.support_, plan.explained[was_chosen])
     near = _Bench(problem, fold, plan, prefixes[-1] | selector.support_)
     masks = np.vstack([selector.support_, prefixes, without])
     own, *others = near.scores(selector.family_, selector.model_, masks)
@@ -88,7 +102,22 @@ def refit(problem: Problem, fold: Fold, plan: Plan) -> Refits:
             (families[family, "all"],) = whole.scores(family, model, everything[None])
     keys = [(family, kind) for family in plan.families for kind in ("selected", "all")]
     by_size = np.array(others[: len(prefixes)])
-    return Refits(by_size, losses, {key: families.get(key, np.nan) for key in keys})
+    families = {key: families.get(key, np.nan) for key in keys}
+    return Refits(by_size, losses, _final_losses(problem, fold, plan), families)
+
+
+def _final_losses(problem: Problem, fold: Fold, plan: Plan) -> np.ndarray:
+    """A column that no fold chose can only be left out of the final list, which saw every row."""
+    if not plan.unshared.size:
+        return np.empty(0)
+    final = plan.final
+    masks = np.vstack([final.support_, _without_each(final.support_, plan.unshared)])
+    scores = _Bench(problem, fold, plan, final.support_).scores(final.family_, final.model_, masks)
+    return scores[0] - scores[1:]
+
+
+def _without_each(mask: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return mask & (np.arange(len(mask)) != columns[:, None])
 
 
 class _Bench:

@@ -30,8 +30,8 @@ _QUOTED = re.compile(r"""((?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"))""")
 def embed(findings: Findings, explanation: Explanation) -> str:
     """The report for a notebook, in a frame that keeps the two pages' styles apart."""
     page = html.escape(render(findings, explanation))
-    style = "width: 100%; height: 50rem; border: 0"
-    # Jupyter drops the frame from a notebook that it does not trust, and shows the text inside.
+    style = "width: 100%; height: 50rem; border: 1px solid #dfe3e8; box-sizing: border-box"
+    # For a viewer that drops frames, as Jupyter does in a notebook that it does not trust.
     hint = "To see the report here, trust this notebook or run the cell again."
     return f'<iframe title="fslab report" sandbox srcdoc="{page}" style="{style}">{hint}</iframe>'
 
@@ -57,6 +57,7 @@ def render(findings: Findings, explanation: Explanation) -> str:
     times_chosen = (findings.frequency * len(findings.folds)).round().astype(int)
     passed_over = times_chosen.drop(findings.selected).nlargest(MOST_RUNNERS_UP)
     fold_scores = [fold.score for fold in findings.folds]
+    losses = explanation.losses.fillna(explanation.final_losses)
     return pages.get_template("page.html").render(
         **result,
         file=None if findings.table.path is None else findings.table.name,
@@ -72,7 +73,8 @@ def render(findings: Findings, explanation: Explanation) -> str:
         runners_up=passed_over[passed_over > 0],
         explanation=explanation,
         **_sizes(findings, explanation),
-        losses={name: prose.estimate(folds) for name, folds in explanation.losses.items()},
+        losses={name: prose.estimate(folds) for name, folds in losses.items()},
+        times_with_stand_ins=_times_with_stand_ins(findings, explanation),
         some_are_alike=any(
             other.name in result["selected"] for other in chain(*explanation.stand_ins.values())
         ),
@@ -87,7 +89,8 @@ def _name(text: Any) -> Markup:
     """The user's text, which may run right to left, and cannot disturb the text around it."""
     shown = _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], str(text))
     parts = _JOINTS.split(shown) if len(shown) > LONGEST_UNBROKEN else [shown]
-    return Markup("<bdi>{}</bdi>").format(Markup("<wbr>").join(parts))
+    opening = Markup('<bdi class="long">' if len(parts) > 1 else "<bdi>")
+    return opening + Markup("<wbr>").join(parts) + Markup("</bdi>")
 
 
 def _message(text: str) -> Markup:
@@ -102,6 +105,15 @@ def _rarest_class(findings: Findings) -> tuple[Any, int] | None:
         return None
     counts = findings.table.y.iloc[findings.problem.rows].value_counts()
     return counts[counts > 0].idxmin(), counts[counts > 0].min()
+
+
+def _times_with_stand_ins(findings: Findings, explanation: Explanation) -> dict[str, int]:
+    """For each column, how many folds chose it or one of its stand-ins."""
+    lists = [set(fold.selector.get_feature_names_out()) for fold in findings.folds]
+    return {
+        name: sum(bool(chosen & {name, *(other.name for other in others)}) for chosen in lists)
+        for name, others in explanation.stand_ins.items()
+    }
 
 
 def _sizes(findings: Findings, explanation: Explanation) -> dict[str, Any]:

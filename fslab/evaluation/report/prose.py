@@ -58,7 +58,9 @@ def model_name(family: str, classify: bool) -> str:
 
 
 def metric_name(metric: str) -> str:
-    return _METRICS[metric][0] if metric in _METRICS else metric.replace("_", " ")
+    if metric in _METRICS:
+        return _METRICS[metric][0]
+    return metric.replace("neg_", "negated_").replace("f1", "F1").replace("_", " ")
 
 
 def metric_meaning(metric: str) -> str:
