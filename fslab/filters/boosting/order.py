@@ -1,10 +1,13 @@
 """Units in the order in which they help boosted trees, given those before them."""
 
+from functools import cached_property
+
 import numpy as np
 
 from fslab.filters.boosting.copies import are_copies
 from fslab.filters.boosting.screen import screened_units
 from fslab.filters.paths import Sample
+from fslab.filters.projection.fold import Fold as LinearFold
 from fslab.filters.relieff import best_first
 from fslab.scoring.backend import Checkpoint, carry_on
 from fslab.scoring.trees.booster import Booster, Fold
@@ -15,6 +18,8 @@ MAX_ROWS = 4000
 MAX_BINS = 32
 SINGLE_STEPS = 12  # after these, each step adds a quarter more units
 EVEN_STEP = 5  # at which the survey counts for as much as the probe
+N_PROJECTED = 20  # units that the linear ranking puts forward
+PENALTY_PER_COLUMN = 0.2  # of its reference model
 
 # The learning rate and the number of rounds for each kind of fit.
 _SURVEY, _SKETCH, _PROBE = (0.2, 30), (0.5, 10), (0.5, 4)
@@ -26,14 +31,17 @@ class ForwardOrder:
     Each step *sketches* a model of the units so far, and then *probes* with a few more trees that
     may use every unit. A unit that says what the sketch knows gains nothing there. As the steps
     go on the probe meets ever more noise, so each unit's gain in a *survey*, one model of the
-    whole pool, counts for more and more.
+    whole pool, counts for more and more. The linear family's ranking has a vote too: with
+    few rows to a column, it is the steadier.
     """
 
     def __init__(
         self, sample: Sample, rows: np.ndarray, pool: np.ndarray, checkpoint: Checkpoint
     ) -> None:
-        self._units, self._checkpoint = sample.units, checkpoint
-        rows = _thinned(rows, sample)
+        self._units = sample.units
+        self._checkpoint = checkpoint
+        self._sample = sample
+        self._rows = rows = _thinned(rows, sample)
         weights = None if sample.weights is None else sample.weights[rows]
         split = (rows, rows[:0])
         self._fold = Fold(sample.X.T, split, sample.targets, sample.n_classes, weights, MAX_BINS)
@@ -66,9 +74,24 @@ class ForwardOrder:
         sketch = self._fit(self._fold.layout(columns), _SKETCH, None) if columns else None
         probed, surveyed = self._gains(_PROBE, sketch)[self._others], self._surveyed[self._others]
         merit = _shares(probed) + _shares(surveyed) * n_taken / EVEN_STEP
+        for place, unit in enumerate(self._projected[np.isin(self._projected, self._others)]):
+            merit[self._others == unit] += 1 / (2 + place)
         best = best_first(merit)[: 1 if n_taken < SINGLE_STEPS else n_taken // 4]
         self._taken = np.concatenate([self._taken, self._others[best]])
         self._others = np.delete(self._others, best)
+
+    @cached_property
+    def _projected(self) -> np.ndarray:
+        """The first few units of the pool, as the linear family ranks them."""
+        sample, rows = self._sample, self._rows
+        units = np.sort(np.concatenate([self._taken, self._others]))
+        columns = columns_of(sample.units, units)
+        places = np.searchsorted(units, sample.units[columns], side="right") - 1
+        cells = np.ascontiguousarray(sample.X.T[columns])
+        fold = LinearFold(sample._replace(units=places), cells, (rows, rows[:0]), self._checkpoint)
+        fold.imitate(PENALTY_PER_COLUMN * len(columns) * _mean_weight(sample))
+        order, n_ranked = fold.ranking(N_PROJECTED)
+        return units[order[:n_ranked]]
 
     def _lay_out(self, units: np.ndarray) -> None:
         columns = columns_of(self._units, units)
@@ -97,14 +120,17 @@ def gain_order(X: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def family_rules(sample: Sample) -> Rules:
     """The family's defaults, suited to very few rows, and to weights on any scale."""
-    mean_weight = 1.0 if sample.weights is None else float(sample.weights.mean())
     return Rules(
         max_leaf_nodes=DEFAULTS["max_leaf_nodes"],
         max_depth=UNLIMITED,
         min_samples_leaf=min(DEFAULTS["min_samples_leaf"], 1 + len(sample.X) // 15),
-        l2_regularization=DEFAULTS["l2_regularization"] * mean_weight,
+        l2_regularization=DEFAULTS["l2_regularization"] * _mean_weight(sample),
         learning_rate=DEFAULTS["learning_rate"],
     )
+
+
+def _mean_weight(sample: Sample) -> float:
+    return 1.0 if sample.weights is None else float(sample.weights.mean())
 
 
 def columns_of(units: np.ndarray, chosen: np.ndarray) -> list[int]:
