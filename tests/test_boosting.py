@@ -61,6 +61,13 @@ def test_copies_come_last_and_no_size_holds_one():
     assert path.sizes.max() == 3
 
 
+def test_a_rare_amount_is_not_dropped_as_a_copy_of_its_flag():
+    X, e = noise(3000, 3)
+    amount = np.where(X[:, 0] > 2, np.exp(X[:, 1]), 0)
+    path, errors = trace(np.column_stack([amount > 0, amount, X[:, 2]]), amount + 0.01 * e)
+    assert chosen(path, errors) == {1}
+
+
 def test_kept_columns_are_in_every_model_and_their_copies_are_not_chosen():
     X, e = noise(500, 6)
     X[:, 1] = 2 * X[:, 0]

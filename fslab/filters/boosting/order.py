@@ -52,7 +52,10 @@ class ForwardOrder:
         self._lay_out(pool)
         self._surveyed = self._gains(_SURVEY, None)
         ranked = pool[best_first(self._surveyed[pool])]
-        is_copy = are_copies(self._layout, self._layout_units, ranked)
+        # Of two copies the finer stays: in few bins, a rare amount looks like its own flag.
+        finest_first = ranked[best_first(self._distinctions(pool)[ranked])]
+        copies = finest_first[are_copies(self._layout, self._layout_units, finest_first)]
+        is_copy = np.isin(ranked, copies)
         self._taken, self._others, self._copies = pool[:0], ranked[~is_copy], ranked[is_copy]
         self.n_originals = len(self._others)
         if is_copy.any() and self.n_originals:
@@ -92,6 +95,12 @@ class ForwardOrder:
         fold.imitate(PENALTY_PER_COLUMN * len(columns) * _mean_weight(sample))
         order, n_ranked = fold.ranking(N_PROJECTED)
         return units[order[:n_ranked]]
+
+    def _distinctions(self, units: np.ndarray) -> np.ndarray:
+        """For each unit, how many ways there are to cut it, up to MAX_BINS."""
+        cells = self._sample.X[np.ix_(self._rows, columns_of(self._units, units))]
+        n_cuts = (np.diff(np.sort(cells, axis=0), axis=0) > 0).sum(axis=0)
+        return np.bincount(self._layout_units + 1, n_cuts)[1:].clip(max=MAX_BINS)
 
     def _lay_out(self, units: np.ndarray) -> None:
         columns = columns_of(self._units, units)

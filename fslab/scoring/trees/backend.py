@@ -40,7 +40,7 @@ def _most_rows(model: Any) -> int:
 
 def _is_valid(model: Any, request: Request) -> bool:
     """Whether scikit-learn accepts the settings, which only a fit reveals."""
-    targets = np.arange(2.0) if request.classes is None else np.arange(len(request.classes))
+    targets = np.arange(2 if request.classes is None else len(request.classes)).repeat(3)
     try:
         trial = clone(model).set_params(max_iter=min(model.max_iter, 1))
         trial.fit(np.arange(len(targets))[:, None], targets)
