@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_predict
 
-from fslab.filters.boosting import gain_order, trees_path
+from fslab.filters.boosting import trees_path
 from fslab.filters.paths import Sample, prefix_sizes
 from fslab.scoring.backend import carry_on
 from fslab.scoring.trees.family import steps
@@ -114,18 +114,10 @@ def test_ten_rows_with_constant_and_empty_columns():
     assert chosen(*trace(X, 1 * (X[:, 2] > 4), 2)) == {2}
 
 
-@pytest.mark.parametrize("width", [8, 1000])
-def test_gain_order(width):
-    X, e = noise(300, width)
-    order = gain_order(X, np.digitize(2 * X[:, 5] - X[:, 2] + 0.3 * e, [-1, 1]))
-    assert order[:2].tolist() == [5, 2]
-    assert sorted(order) == list(range(width))
-
-
 @pytest.mark.parametrize("share", [0.05, 0.4, 0.6, 0.95])
 @pytest.mark.parametrize("other", [1, np.nan])
 def test_the_screen_sees_a_flag_however_common(share, other):
     X, e = noise(300, 400)
     flag = np.arange(300) < share * 300
     X[:, 399] = np.where(flag, other, 0)
-    assert gain_order(X, 1 * (flag ^ (e > 2.5)))[0] == 399
+    assert trace(X, flag ^ (e > 2.5), 2, sizes=[1])[0].order[0] == 399

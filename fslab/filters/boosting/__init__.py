@@ -1,6 +1,5 @@
-"""Rankings by boosted trees."""
+"""The path of the family "trees"."""
 
-from fslab.filters.boosting.order import gain_order
 from fslab.filters.boosting.path import trees_path
 
-__all__ = ["gain_order", "trees_path"]
+__all__ = ["trees_path"]

@@ -5,11 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from fslab.filters.boosting.copies import are_copies
-from fslab.filters.boosting.screen import screened_units
 from fslab.filters.paths import Sample
 from fslab.filters.projection.fold import Fold as LinearFold
 from fslab.filters.relieff import best_first
-from fslab.scoring.backend import Checkpoint, carry_on
+from fslab.scoring.backend import Checkpoint
 from fslab.scoring.trees.booster import Booster, Fold
 from fslab.scoring.trees.family import DEFAULTS
 from fslab.scoring.trees.histograms import UNLIMITED, Layout, Rules
@@ -117,14 +116,6 @@ class ForwardOrder:
         if after is not None:
             booster.train_scores[:] = after.train_scores
         return booster.advance(n_rounds, self._checkpoint)
-
-
-def gain_order(X: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The columns by their gain in one boosted classifier, with copies last."""
-    columns, rows = np.arange(X.shape[1]), np.arange(len(X))
-    sample = Sample(X, columns, labels.astype(float), int(labels.max()) + 1, None, [], columns[:0])
-    ((pool, left_out),) = screened_units(sample, [rows], carry_on)
-    return np.concatenate([ForwardOrder(sample, rows, pool, carry_on).completed(), left_out])
 
 
 def family_rules(sample: Sample) -> Rules:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fslab.jit import inline, jit
+from fslab.jit import inline, jit_in_place
 from fslab.problem.splits import Split
 from fslab.scoring.backend import Checkpoint, carry_on
 from fslab.scoring.elementary import exp, exp_array, log_array
@@ -151,7 +151,7 @@ def most_leaves(rules: Rules, n_train: int) -> int:
     return max(1, min(rules.max_leaf_nodes, by_depth, n_train // rules.min_samples_leaf))
 
 
-@jit
+@jit_in_place
 def _boost(
     layout: Layout,
     goal: Goal,

@@ -14,7 +14,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from fslab.jit import inline, jit
+from fslab.jit import inline, jit_in_place
 from fslab.simd import Vector, _shuffle, any_lane, item, largest, load, splat, store, where
 
 CELL = 4  # numbers to a cell
@@ -80,7 +80,7 @@ def histogram_size(layout: Layout) -> int:
     return _BLOCK * (len(layout.cell_column) // LANES + 1)
 
 
-@jit
+@jit_in_place
 def _list_cells(layout: Layout) -> None:
     """Fill `row_cells`. Slots that a row does not need point past the end, to cells of no use."""
     bins, row_cells = layout.bins, layout.row_cells
