@@ -13,7 +13,8 @@ from fslab.scoring.trees.booster import Booster, Fold
 from fslab.scoring.trees.family import DEFAULTS
 from fslab.scoring.trees.histograms import UNLIMITED, Layout, Rules
 
-MAX_ROWS = 4000
+ENOUGH_ROWS = 4000  # for a ranking, unless LONG_TABLE_SHARE of the rows is more
+LONG_TABLE_SHARE = 1 / 3
 MAX_BINS = 32
 SINGLE_STEPS = 12  # after these, each step adds a quarter more units
 EVEN_STEP = 5  # at which the survey counts for as much as the probe
@@ -145,12 +146,13 @@ def _shares(gains: np.ndarray) -> np.ndarray:
 
 
 def _thinned(rows: np.ndarray, sample: Sample) -> np.ndarray:
-    """At most MAX_ROWS rows, evenly spaced within each class. The large classes give way first."""
-    if len(rows) <= MAX_ROWS:
+    """Enough of the rows, evenly spaced within each class. The large classes give way first."""
+    room = max(ENOUGH_ROWS, int(LONG_TABLE_SHARE * len(rows)))
+    if len(rows) <= room:
         return rows
     labels = sample.targets[rows] if sample.n_classes else np.zeros(len(rows))
     members = sorted((rows[labels == label] for label in np.unique(labels)), key=len)
-    kept, room = [], MAX_ROWS
+    kept = []
     for done, own in enumerate(members):
         count = min(len(own), max(1, room // (len(members) - done)))
         kept.append(own[np.arange(count) * len(own) // count])

@@ -14,9 +14,11 @@ from fslab.scoring.trees.histograms import Rules
 
 HASTE = 2  # the path's trees learn this many times faster than the family's, in fewer rounds
 STAGES = (2, 4, 6, 9, 14, 20, 30, 45, 68, 100)  # the numbers of rounds that are compared
-LEAVES = (4, 12)
+FIRST_STOP = 2  # the earliest of those stages at which a fit may end
+FEW_LEAVES, MANY_LEAVES = 4, 12
 LONG_TABLE = 2000  # rows from which finer bins repay their time
 PATIENCE = 3  # sizes in a row that bring next to nothing, after which the path ends
+FAR_BEHIND = 1.05  # times a rival's error after as many rounds: more rounds seldom make that up
 
 
 class _Fit(NamedTuple):
@@ -25,6 +27,11 @@ class _Fit(NamedTuple):
     error: float
     answers: np.ndarray
     n_rounds: int
+    rules: Rules
+    stage_errors: list[float]  # of every stage that was reached
+
+    def is_far_ahead_of(self, stage: int, error: float) -> bool:
+        return error > FAR_BEHIND * self.stage_errors[min(stage, len(self.stage_errors) - 1)]
 
 
 def trees_path(sample: Sample, checkpoint: Checkpoint) -> Path:
@@ -42,13 +49,13 @@ def trees_path(sample: Sample, checkpoint: Checkpoint) -> Path:
     # Copies, and units that the screen left out, can add nothing.
     longest = int(np.clip(overall.n_originals, sample.sizes[0], sample.sizes[-1]))
     rules = family_rules(sample)._replace(learning_rate=DEFAULTS["learning_rate"] * HASTE)
-    options = [rules._replace(max_leaf_nodes=n_leaves) for n_leaves in LEAVES]
-    tried = [(validation.fit(sample.sizes[-1], option), option) for option in options]
-    widest, rules = min(tried, key=lambda pair: pair[0].error)
+    bushy = validation.fit(sample.sizes[-1], rules._replace(max_leaf_nodes=MANY_LEAVES))
+    sparse = validation.fit(sample.sizes[-1], rules._replace(max_leaf_nodes=FEW_LEAVES))
+    widest = min(sparse, bushy, key=lambda fit: fit.error)
 
     fits: dict[int, _Fit] = {}
     for size in sample.sizes[sample.sizes < longest].tolist():
-        fits[size] = validation.fit(size, rules)
+        fits[size] = validation.fit(size, widest.rules, rival=widest)
         overall.first(size)
         if _has_levelled([fit.error for fit in fits.values()], widest.error):
             break
@@ -61,7 +68,7 @@ def trees_path(sample: Sample, checkpoint: Checkpoint) -> Path:
         order=np.concatenate([overall.completed(), screened[0][1]]),
         sizes=np.array(list(fits)),
         answers=np.array([fit.answers for fit in fits.values()]),
-        settings=_settings(rules, enough.n_rounds, max_bins),
+        settings=_settings(widest.rules, enough.n_rounds, max_bins),
     )
 
 
@@ -109,22 +116,27 @@ class _Validation:
             self._truth = self._truth == np.arange(sample.n_classes)[:, None]
         self.blind_error = self._error(np.average(self._truth, 1, self._weights, keepdims=True))
 
-    def fit(self, size: int, rules: Rules) -> _Fit:
+    def fit(self, size: int, rules: Rules, rival: _Fit | None = None) -> _Fit:
+        """A fit that falls far behind its `rival` is cut short, as it will not be chosen."""
         boosters = []
         for fold, order in zip(self._folds, self._orders, strict=True):
             layout = fold.layout(columns_of(self._units, order.first(size)), self._checkpoint)
             boosters.append(Booster(layout, fold.goal, rules))
-        fits, done = [], 0
-        for n_rounds in STAGES:
+        answers, errors = [], []
+        for stage, more in enumerate(np.diff([0, *STAGES]).tolist()):
             parts = [
-                fold.answers(booster.advance(n_rounds - done, self._checkpoint).test_scores)
+                fold.answers(booster.advance(more, self._checkpoint).test_scores)
                 for fold, booster in zip(self._folds, boosters, strict=True)
             ]
-            answers, done = np.hstack(parts), n_rounds
-            fits.append(_Fit(self._error(answers), answers, n_rounds))
-            if len(fits) > 2 and fits[-1].error > fits[-2].error * (1 - TOLERANCE / 10):
+            answers.append(np.hstack(parts))
+            errors.append(self._error(answers[-1]))
+            if stage < FIRST_STOP:
+                continue
+            has_stalled = errors[-1] > errors[-2] * (1 - TOLERANCE / 10)
+            if has_stalled or (rival is not None and rival.is_far_ahead_of(stage, errors[-1])):
                 break
-        return min(fits, key=lambda fit: fit.error)
+        best = int(np.argmin(errors))
+        return _Fit(errors[best], answers[best], STAGES[best], rules, errors)
 
     def _error(self, answers: np.ndarray) -> float:
         """The Brier score, or the mean squared error."""
