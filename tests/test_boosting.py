@@ -41,6 +41,13 @@ def test_finds_curves_gaps_and_interactions():
     assert chosen(*trace(X, y)) == {3, 7, 9, 12}
 
 
+def test_the_linear_rankings_noise_does_not_crowd_out_curved_effects():
+    X, e = noise(3000, 40)
+    odds = 2 * X[:, 5] + 0.5 * (X[:, 10:14] ** 2 - 1).sum(axis=1)
+    path, _ = trace(X, odds + 1.7 * e > 0, 2, sizes=[5])
+    assert set(path.order[:5]) == {5, 10, 11, 12, 13}
+
+
 def test_errors_are_close_to_the_familys_with_the_paths_settings():
     X, e = noise(600, 6)
     y = np.digitize(X[:, 0] + X[:, 1] ** 2 + e, [0, 1.5])

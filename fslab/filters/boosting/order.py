@@ -20,6 +20,7 @@ SINGLE_STEPS = 12  # after these, each step adds a quarter more units
 EVEN_STEP = 5  # at which the survey counts for as much as the probe
 N_PROJECTED = 20  # units that the linear ranking puts forward
 PENALTY_PER_COLUMN = 0.2  # of its reference model
+FULL_VOTE_ROWS = 400  # with more rows its vote shrinks, lest its noise crowd out curved effects
 
 # The learning rate and the number of rounds for each kind of fit.
 _SURVEY, _SKETCH, _PROBE = (0.2, 30), (0.5, 10), (0.5, 4)
@@ -32,7 +33,7 @@ class ForwardOrder:
     may use every unit. A unit that says what the sketch knows gains nothing there. As the steps
     go on the probe meets ever more noise, so each unit's gain in a *survey*, one model of the
     whole pool, counts for more and more. The linear family's ranking has a vote too: with
-    few rows to a column, it is the steadier.
+    few rows, it is the steadier.
     """
 
     def __init__(
@@ -77,8 +78,9 @@ class ForwardOrder:
         sketch = self._fit(self._fold.layout(columns), _SKETCH, None) if columns else None
         probed, surveyed = self._gains(_PROBE, sketch)[self._others], self._surveyed[self._others]
         merit = _shares(probed) + _shares(surveyed) * n_taken / EVEN_STEP
+        vote = min(1.0, FULL_VOTE_ROWS / len(self._rows))
         for place, unit in enumerate(self._projected[np.isin(self._projected, self._others)]):
-            merit[self._others == unit] += 1 / (2 + place)
+            merit[self._others == unit] += vote / (2 + place)
         best = best_first(merit)[: 1 if n_taken < SINGLE_STEPS else n_taken // 4]
         self._taken = np.concatenate([self._taken, self._others[best]])
         self._others = np.delete(self._others, best)

@@ -49,8 +49,8 @@ def trees_path(sample: Sample, checkpoint: Checkpoint) -> Path:
     # Copies, and units that the screen left out, can add nothing.
     longest = int(np.clip(overall.n_originals, sample.sizes[0], sample.sizes[-1]))
     rules = family_rules(sample)._replace(learning_rate=DEFAULTS["learning_rate"] * HASTE)
-    bushy = validation.fit(sample.sizes[-1], rules._replace(max_leaf_nodes=MANY_LEAVES))
-    sparse = validation.fit(sample.sizes[-1], rules._replace(max_leaf_nodes=FEW_LEAVES))
+    bushy = validation.fit(longest, rules._replace(max_leaf_nodes=MANY_LEAVES))
+    sparse = validation.fit(longest, rules._replace(max_leaf_nodes=FEW_LEAVES))
     widest = min(sparse, bushy, key=lambda fit: fit.error)
 
     fits: dict[int, _Fit] = {}
