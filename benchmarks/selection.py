@@ -1,6 +1,6 @@
-"""Held-out error of the default selector beside its rivals: `python benchmarks/selection.py`.
+"""Held-out error of the family "knn" beside its rivals: `python benchmarks/selection.py`.
 
-`--development` takes the datasets that the default was developed on, and `--optimum` measures the
+`--development` takes the datasets that its search was developed on, and `--optimum` measures the
 gap to the exact optimum instead. Needs the `peers` extra. Finished splits are kept in .cache/.
 
 Every rival searches on 5-fold accuracy of the judge. So that this takes minutes, the wrappers get
@@ -76,7 +76,7 @@ def selectors(X, y, seed):
     f_ranking = np.argsort(np.argsort(-np.nan_to_num(f_classif(X, y)[0]), kind="stable")) + 1
     forward = SequentialFeatureSelector(DummyClassifier(), tol=1e-9, scoring=lookup, cv=once)
     return {
-        "fslab": lambda: WrapperSelector(random_state=seed).fit(X, y).support_,
+        "fslab": lambda: WrapperSelector("knn", random_state=seed).fit(X, y).support_,
         "all columns": lambda: np.ones(width, bool),
         "SelectKBest": lambda: tuned(f_ranking),
         "forward": lambda: forward.fit(numbers, labels).support_,

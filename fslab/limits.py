@@ -1,6 +1,8 @@
 """Which subsets are allowed: size limits, columns always kept, and columns that move together."""
 
 from collections.abc import Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
 
@@ -39,6 +41,12 @@ class Limits:
                 f"No subset of {smallest} to {self.largest} columns exists, given the "
                 f"{self.n_kept} in keep and the sizes of feature_groups."
             )
+
+    def at_least(self, smallest: int) -> Self:
+        """These limits, from an allowed size up."""
+        tighter = copy(self)
+        tighter.smallest, tighter.binding = smallest, True
+        return tighter
 
     def columns(self, masks: np.ndarray) -> np.ndarray:
         """Masks of units to masks of columns."""

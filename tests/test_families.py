@@ -34,10 +34,11 @@ def test_the_model_takes_text_and_gaps_and_gives_the_score(family, classify):
     X = X.assign(word=np.resize(["red", "blue", None], 150), empty=np.nan)
     y = X.a + 2 * (X.word == "red") + noise(150, 1, 1)[:, 0] / 3
     X, y = X.assign(a=X.a.mask(X.d > 1.5)), (np.where(y > 0.6, "ill", "well") if classify else y)
-    selector = fit(X, y, family, keep=["empty"])
+    selector = fit(X, y, family, keep=["empty", "b"])
     names = selector.get_feature_names_out()
     assert {"a", "word", "empty"} <= set(names) and selector.family_ == (family or "linear")
     scoring = family_scoring(selector.family_, 2 * classify)
+    y = y == "well" if classify else y  # the Brier scorer takes no words
     scores = cross_val_score(selector.model_, X[names], y, cv=selector.splits_, scoring=scoring)
     assert selector.cv_score_ == pytest.approx(scores.mean(), rel=2e-3)
     assert set(X.columns[selector.ranking_ <= len(names)]) == set(names)
@@ -77,12 +78,33 @@ def test_two_columns_among_thousands_are_found():
     assert list(fit(X, y).get_support(True)) == [7, 4321]
 
 
-@pytest.mark.parametrize("family", [None, "linear", "trees", "knn"])
+@pytest.mark.parametrize("family", [None, "linear", "trees"])
 def test_two_copies_of_a_column_are_never_both_kept(family):
     X = noise(300, 8)
     X[:, 5], X[:, 6] = 3 * X[:, 0] + 1e-3 * X[:, 5], -X[:, 1]
     support = fit(X, 2 * X[:, 0] + X[:, 1] + X[:, 2] + noise(300, 1, 1)[:, 0] / 3, family).support_
     assert support[[0, 5]].sum() == support[[1, 6]].sum() == 1
+
+
+def test_nor_are_they_when_the_default_chooses_k_nn():
+    X = noise(600, 14)
+    X[:, 10:] = -2 * X[:, :4] + 1e-3 * X[:, 10:]
+    selector = fit(X, X[:, :4].prod(axis=1) > 0)
+    assert selector.family_ == "knn" and sorted(selector.get_support(True) % 10) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("family", [None, "linear", "trees"])
+def test_the_seed_moves_the_folds_of_the_score_but_not_the_columns(family):
+    X, y = load_dataset("sonar")
+    first, second = (WrapperSelector(family, random_state=seed).fit(X, y) for seed in (1, 2))
+    assert first.family_ != "knn" and list(first.support_) == list(second.support_)
+    assert first.cv_score_ != second.cv_score_ and len(first.tradeoff_) > 1
+    assert list(first.models_) == ([family] if family else ["linear", "trees", "knn"])
+
+
+def test_a_size_penalty_of_the_users_own_shortens_the_paths_choice():
+    X, y = load_dataset("breast_ew")
+    assert fit(X, y, "linear", size_penalty=0.5).support_.sum() < fit(X, y, "linear").support_.sum()
 
 
 def test_shuffled_labels_score_at_chance_with_the_choice_of_family():

@@ -188,7 +188,7 @@ def test_the_default_search_out_of_time_still_answers(model):
 
 def test_compiling_does_not_count_towards_max_time(monkeypatch):
     now = [time.perf_counter()]
-    monkeypatch.setattr("fslab.jit.perf_counter", lambda: now[0])
+    monkeypatch.setattr("fslab.jit.watch.perf_counter", lambda: now[0])
 
     class Waits(Search):
         def run(self, objective, rng):

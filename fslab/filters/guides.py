@@ -41,11 +41,18 @@ class Guide(NamedTuple):
     """What a family's path found. Errors are held out, and relative to a blind guess's."""
 
     family: str
-    settings: dict[str, Any]
+    settings: dict[str, dict[str, Any]]  # tuned, for each family that has been traced
     order: np.ndarray  # the units, best first
     size: int  # how many of them are enough
     error: float  # of that many
     tolerance: float  # a difference in error too small to matter
+    is_final: bool = False  # whether the size stands, or shorter prefixes may compete with it
+
+    def models(self, classify: bool) -> dict[str, Pipeline]:
+        return {
+            family: family_model(family, classify, **settings)
+            for family, settings in self.settings.items()
+        }
 
 
 def trace(
@@ -62,7 +69,7 @@ def trace(
     errors = _relative_errors(path.answers, problem, _smooth_metric(scoring, problem))
     enough = shortest_good_enough(errors, blind=1.0)
     size, slack = int(path.sizes[enough]), tolerance(errors.min(), blind=1.0)
-    return Guide(family, path.settings, path.order, size, errors[enough], slack)
+    return Guide(family, {family: path.settings}, path.order, size, errors[enough], slack)
 
 
 def trace_all(
@@ -77,15 +84,16 @@ def trace_all(
     if problem.shape[0] > LONG_TABLE:
         longest = max(problem.splits, key=lambda split: len(split[0]))
         samples = (problem.sample(n_rows, [longest]) for n_rows in SAMPLE_ROWS)
-    earlier = None
+    earlier, settings = None, {}
     for sample in samples:
         guides = []
         for family in families:
             wait_for(family)
             with _sharing_compilation(family, families[-1], problem.classify):
                 guides.append(trace(family, sample, limits, scoring, checkpoint))
+            settings = settings | guides[-1].settings
             if earlier is None or len(guides) == len(families):
-                yield best_of(guides)
+                yield best_of(guides)._replace(settings=settings)
         best = best_of(guides)
         families = [guide.family for guide in guides if _may_catch_up(guide, best)]
         choice = (families, set(best.order[: best.size]))
@@ -132,7 +140,7 @@ def choose_model(problem: Problem, family: str | None = None) -> tuple[str, Pipe
     everything = Limits(width, smallest=width)
     families = candidates(problem) if family is None else [family]
     *_, guide = trace_all(families, problem, everything, None, carry_on)
-    return guide.family, family_model(guide.family, problem.classify, **guide.settings)
+    return guide.family, guide.models(problem.classify)[guide.family]
 
 
 def _sizes(limits: Limits) -> np.ndarray:

@@ -134,11 +134,13 @@ class Problem:
         """
         is_ours = shuffle and (cv is None or isinstance(cv, Integral))
         problem = self.in_canonical_order() if is_ours else self
-        y = problem.targets if cv is None or isinstance(cv, Integral) else problem.y
-        splits = make_splits(
-            cv, problem.table, y, problem.groups, self.classify, random_state, shuffle
-        )
-        return replace(problem, splits=splits)
+        return problem.refold(cv, random_state, shuffle)
+
+    def refold(self, cv: Any, random_state: Any, shuffle: bool = True) -> Self:
+        """The rows as they stand, with the splits of `cv`."""
+        y = self.targets if cv is None or isinstance(cv, Integral) else self.y
+        splits = make_splits(cv, self.table, y, self.groups, self.classify, random_state, shuffle)
+        return replace(self, splits=splits)
 
     def sample(self, n_rows: int, splits: Sequence[Split]) -> Self:
         """About `n_rows` rows, with what they leave of `splits`. Rare classes call for more."""

@@ -6,7 +6,7 @@ Its choices were made on held-out accuracy, which more search does not improve. 
 import heapq
 from collections.abc import Iterator
 from itertools import count, product, starmap
-from math import inf
+from math import inf, isfinite
 from typing import ClassVar
 
 import numpy as np
@@ -20,6 +20,7 @@ from fslab.searches.base import Search
 from fslab.searches.blind import Exhaustive, has_at_most
 from fslab.searches.settings import Number, Whole
 
+COLUMN_COST = 0.0005
 SHARE_FOR_SHORTER = 4  # one part in this many of the budget goes to prefixes shorter than a guide's
 MAX_SEEN = 50_000
 EXPLORED_PER_JUMP = 3
@@ -36,7 +37,7 @@ class Auto(Search):
 
     allowed: ClassVar = {"column_cost": Number(0), "n_candidates": Whole(0)}
 
-    def __init__(self, column_cost: float = 0.0005, n_candidates: int = 40) -> None:
+    def __init__(self, column_cost: float = COLUMN_COST, n_candidates: int = 40) -> None:
         self.column_cost = column_cost
         self.n_candidates = n_candidates
 
@@ -49,7 +50,7 @@ class Auto(Search):
         budget = objective.max_evaluations if thorough else objective.affordable
         guide = objective.rankings.guide
         if guide is not None and not thorough:
-            return _follow(objective, guide)
+            return _follow(objective, guide, guide.is_final and self.column_cost == COLUMN_COST)
         if has_at_most(limits, budget):
             return Exhaustive(int(budget)).run(objective, rng)
         orders = _orders(objective) if guide is None else (guide.order,)
@@ -68,14 +69,20 @@ class Auto(Search):
             terrain.jump(rng)
 
 
-def _follow(objective: Objective, guide: Guide) -> None:
-    """Score the guide's prefix, and shorter ones. A longer one would win by luck alone."""
-    limits, width = objective.limits, _width(objective.limits, guide)
-    objective(limits.fill(guide.order, width)[None])
+def _follow(objective: Objective, guide: Guide, is_final: bool) -> None:
+    """Score the guide's prefix, and shorter ones. A longer one would win by luck alone.
+
+    After a final guide, the shorter ones only show what they would cost.
+    """
+    limits = objective.limits
+    prefix = limits.fill(guide.order, _width(limits, guide))
+    width = int(limits.size(prefix))
+    if isfinite(objective(prefix[None])[0]) and is_final:
+        objective.limits = limits.at_least(width)
     objective.note()
     shorter = [size for size in _sizes(limits) if size < width]
     for size in _thinned(shorter, objective.affordable // SHARE_FOR_SHORTER):
-        objective(limits.fill(guide.order, size)[None])
+        objective.measure(limits.fill(guide.order, size)[None], repair=False)
 
 
 def _width(limits: Limits, guide: Guide) -> int:

@@ -1,5 +1,6 @@
 """Before a search: which model it scores, on which rows, and which family's path guides it."""
 
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from sklearn.svm import SVC, SVR
@@ -12,20 +13,26 @@ from fslab.problem import Problem
 from fslab.scoring.backend import carry_on
 from fslab.scoring.models import check_family, family_model, family_scoring, last_step
 
+# Near the best size the error is flat, so that mere luck in the folds would add or drop columns.
+# The paths therefore draw their folds from the table alone, whatever the user's seed.
+PATH_SEED = 0
+
 
 class Plan(NamedTuple):
     problem: Problem
     family: str | None  # None for the user's own estimator
     model: Any
+    models: dict[str, Any]  # of each family that was tried
     scoring: Any
     guide: Guide | None  # None where the model's own scores lead the search
     timed_out: bool
 
 
 def make_plan(
-    estimator: Any, scoring: Any, problem: Problem, limits: Limits, guided: bool, deadline: float
+    selector: Any, problem: Problem, limits: Limits, guided: bool, deadline: float
 ) -> Plan:
     """Only the default search is `guided`; under any other, `estimator=None` is "knn"."""
+    estimator, scoring, cv = selector.estimator, selector.scoring, selector.cv
     family = check_family(estimator) if isinstance(estimator, str) else None
     guided = guided and limits.n_units > 0
     if guided and estimator is None:
@@ -33,20 +40,23 @@ def make_plan(
     else:
         family = "knn" if estimator is None else family
         nearest = family or nearest_family(estimator)
+        # k-NN is quick enough, and its rankings rough enough, for a local search to pay.
         tried = [nearest] if guided and nearest in PATHS and nearest != "knn" else []
     guide, timed_out = None, False
     if tried:
-        guide, timed_out = _trace_in_time(tried, problem, limits, scoring, deadline)
+        traced = problem.refold(cv, PATH_SEED) if isinstance(cv, Integral | None) else problem
+        guide, timed_out = _trace_in_time(tried, traced, limits, scoring, deadline)
 
     if estimator is None and guide is not None:
         family = guide.family
     if family is None:
-        return Plan(problem, None, estimator, scoring, guide, timed_out)
-    settings = guide.settings if guide is not None and guide.family == family else {}
-    model = family_model(family, problem.classify, **settings)
+        return Plan(problem, None, estimator, {}, scoring, guide, timed_out)
+    models = {} if guide is None else guide.models(problem.classify)
+    models.setdefault(family, family_model(family, problem.classify))
     scoring = scoring or family_scoring(family, problem.n_classes)
-    # k-NN is quick enough, and its rankings rough enough, for a local search to pay.
-    return Plan(problem, family, model, scoring, None if family == "knn" else guide, timed_out)
+    if guide is not None and guide.family == family and selector.size_penalty == "auto":
+        guide = guide._replace(is_final=True)
+    return Plan(problem, family, models[family], models, scoring, guide, timed_out)
 
 
 def nearest_family(model: Any) -> str:

@@ -67,6 +67,8 @@ class WrapperSelector(Selector):
         The family that they were chosen for; None for your own estimator.
     model_ : estimator
         That model, tuned but unfitted. It takes the chosen columns, with their text and gaps.
+    models_ : dict
+        The same for each family that was tried, by name.
     cv_score_, fitness_ : float
         That mask's score and fitness. The search has seen these rows, so the score is
         optimistic: `fslab.compare` gives a held-out one.
@@ -89,6 +91,7 @@ class WrapperSelector(Selector):
 
     family_: str | None
     model_: Any
+    models_: dict[str, Any]
     cv_score_: float
     fitness_: float
     splits_: list[Split]
@@ -155,7 +158,7 @@ class WrapperSelector(Selector):
         rng = _generator(self.random_state)
         problem = problem.split(self.cv, self.random_state)
         guided = isinstance(search, Auto)
-        plan = make_plan(self.estimator, self.scoring, problem, limits, guided, deadline)
+        plan = make_plan(self, problem, limits, guided, deadline)
         is_free = isinstance(self.cv, Integral | None) and self.max_evaluations is None
         if guided and is_free and problem.shape[0] > LONG_TABLE:
             plan = plan._replace(problem=problem.sample(LONG_TABLE, problem.splits))
@@ -237,6 +240,7 @@ class WrapperSelector(Selector):
         ]
         self.family_ = plan.family
         self.model_ = for_columns(plan.model, plan.problem.table, self.support_)
+        self.models_ = plan.models
         rows = plan.problem.rows
         self.splits_ = [(rows[train], rows[test]) for train, test in plan.problem.splits]
         self._guided_places = None
