@@ -114,7 +114,7 @@ def long(*_):
     for name, rows in (("sampled", 20_000), ("unsampled", len(X))):
         with (
             patch("fslab.filters.guides.LONG_TABLE", rows),
-            patch("fslab.selectors.wrapper.LONG_TABLE", rows),
+            patch("fslab.selectors.planning.LONG_TABLE", rows),
         ):
             selector, spent = judges.timed(WrapperSelector(random_state=0).fit, *train)
         found = f"{selector.family_}, {selector.support_.sum()} columns"

@@ -138,7 +138,7 @@ def test_the_nearest_family(model, family):
 
 def test_a_long_table_is_searched_on_a_sample_that_grows_until_the_choice_repeats(monkeypatch):
     monkeypatch.setattr(guides, "LONG_TABLE", 1000)
-    monkeypatch.setattr("fslab.selectors.wrapper.LONG_TABLE", 1000)
+    monkeypatch.setattr("fslab.selectors.planning.LONG_TABLE", 1000)
     monkeypatch.setattr(guides, "SAMPLE_ROWS", (400, 800, 1600, 3200))
     traced, trace = [], guides.trace
     monkeypatch.setattr(guides, "trace", lambda *a: traced.append(a[1].shape[0]) or trace(*a))

@@ -31,6 +31,7 @@ PATHS: dict[str, Callable[[Sample, Checkpoint], Path]] = {
 
 LONGEST_PREFIX = 128
 FEWEST_NEIGHBOURS = 5
+WIDEST_FOR_KNN = 2000  # among more columns, its ranking misses those that only work together
 LONG_TABLE = 20_000  # rows
 SAMPLE_ROWS = (8_000, 24_000, 72_000)
 REHEARSAL_SHAPE = (400, 12)
@@ -47,6 +48,11 @@ class Guide(NamedTuple):
     error: float  # of that many
     tolerance: float  # a difference in error too small to matter
     is_final: bool = False  # whether the size stands, or shorter prefixes may compete with it
+
+    def prefix(self, limits: Limits) -> np.ndarray:
+        """The allowed mask of the units that are enough."""
+        width = limits.n_kept + int(limits.sizes[self.order[: self.size]].sum())
+        return limits.fill(self.order, width)
 
     def models(self, classify: bool) -> dict[str, Pipeline]:
         return {
@@ -123,7 +129,8 @@ def _may_catch_up(guide: Guide, best: Guide) -> bool:
 def candidates(problem: Problem) -> list[str]:
     """The families that the default chooses among."""
     fewest_rows = min(len(train) for train, _ in problem.splits)
-    return [name for name in PATHS if name != "knn" or fewest_rows >= FEWEST_NEIGHBOURS]
+    suits_knn = fewest_rows >= FEWEST_NEIGHBOURS and problem.shape[1] <= WIDEST_FOR_KNN
+    return [name for name in PATHS if name != "knn" or suits_knn]
 
 
 def best_of(guides: Sequence[Guide]) -> Guide:

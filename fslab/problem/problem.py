@@ -118,6 +118,13 @@ class Problem:
             splits=(),
         )
 
+    def take_columns(self, mask: np.ndarray) -> Self:
+        if mask.all():
+            return self
+        return replace(
+            self, table=self.table.take(np.flatnonzero(mask), axis=1), kinds=self.kinds[mask]
+        )
+
     def in_canonical_order(self) -> Self:
         """The same for any order of the same rows. Rows of weight 0 are left out."""
         extras = [part for part in (self.targets, self.weights, self.groups) if part is not None]

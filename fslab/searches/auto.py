@@ -54,7 +54,11 @@ class Auto(Search):
         if has_at_most(limits, budget):
             return Exhaustive(int(budget)).run(objective, rng)
         orders = _orders(objective) if guide is None else (guide.order,)
-        sizes = _sizes(limits) if guide is None else [_width(limits, guide), *_sizes(limits)]
+        sizes = (
+            _sizes(limits)
+            if guide is None
+            else [int(limits.size(guide.prefix(limits))), *_sizes(limits)]
+        )
         if not thorough:
             sizes = _thinned(sorted(set(sizes)), max(int(budget) // len(orders), 2))
         prefixes = [limits.fill(order, size) for size in sizes for order in orders]
@@ -75,7 +79,7 @@ def _follow(objective: Objective, guide: Guide, is_final: bool) -> None:
     After a final guide, the shorter ones only show what they would cost.
     """
     limits = objective.limits
-    prefix = limits.fill(guide.order, _width(limits, guide))
+    prefix = guide.prefix(limits)
     width = int(limits.size(prefix))
     if isfinite(objective(prefix[None])[0]) and is_final:
         objective.limits = limits.at_least(width)
@@ -83,11 +87,6 @@ def _follow(objective: Objective, guide: Guide, is_final: bool) -> None:
     shorter = [size for size in _sizes(limits) if size < width]
     for size in _thinned(shorter, objective.affordable // SHARE_FOR_SHORTER):
         objective.measure(limits.fill(guide.order, size)[None], repair=False)
-
-
-def _width(limits: Limits, guide: Guide) -> int:
-    """How many columns the guide finds enough."""
-    return limits.n_kept + int(limits.sizes[guide.order[: guide.size]].sum())
 
 
 def _thinned(sizes: list[int], count: int) -> list[int]:

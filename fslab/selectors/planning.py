@@ -3,9 +3,10 @@
 from numbers import Integral
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn.svm import SVC, SVR
 
-from fslab.filters.guides import PATHS, Guide, candidates, trace_all
+from fslab.filters.guides import LONG_TABLE, PATHS, Guide, candidates, trace_all
 from fslab.jit.watch import clock
 from fslab.limits import Limits
 from fslab.objective import StopSearch
@@ -19,7 +20,8 @@ PATH_SEED = 0
 
 
 class Plan(NamedTuple):
-    problem: Problem
+    problem: Problem  # of a long table, perhaps a sample
+    columns: np.ndarray  # a mask of those that the search may ask for
     family: str | None  # None for the user's own estimator
     model: Any
     models: dict[str, Any]  # of each family that was tried
@@ -31,32 +33,39 @@ class Plan(NamedTuple):
 def make_plan(
     selector: Any, problem: Problem, limits: Limits, guided: bool, deadline: float
 ) -> Plan:
-    """Only the default search is `guided`; under any other, `estimator=None` is "knn"."""
-    estimator, scoring, cv = selector.estimator, selector.scoring, selector.cv
+    """The plan of a `WrapperSelector`. Only the default search is `guided`."""
+    estimator, scoring = selector.estimator, selector.scoring
+    has_own_folds = not isinstance(selector.cv, Integral | None)
+    has_budget = selector.max_evaluations is not None
     family = check_family(estimator) if isinstance(estimator, str) else None
-    guided = guided and limits.n_units > 0
-    if guided and estimator is None:
-        tried = candidates(problem)
-    else:
-        family = "knn" if estimator is None else family
-        nearest = family or nearest_family(estimator)
-        # k-NN is quick enough, and its rankings rough enough, for a local search to pay.
-        tried = [nearest] if guided and nearest in PATHS and nearest != "knn" else []
-    guide, timed_out = None, False
-    if tried:
-        traced = problem.refold(cv, PATH_SEED) if isinstance(cv, Integral | None) else problem
-        guide, timed_out = _trace_in_time(tried, traced, limits, scoring, deadline)
 
-    if estimator is None and guide is not None:
-        family = guide.family
+    guide, timed_out = None, False
+    if guided and limits.n_units and (tried := _families_to_trace(estimator, problem)):
+        traced = problem if has_own_folds else problem.refold(selector.cv, PATH_SEED)
+        guide, timed_out = _trace_in_time(tried, traced, limits, scoring, deadline)
+    if estimator is None:
+        family = "knn" if guide is None else guide.family
+    if guided and not has_own_folds and not has_budget and problem.shape[0] > LONG_TABLE:
+        problem = problem.sample(LONG_TABLE, problem.splits)
+
+    columns = np.ones(limits.n_columns, bool)
     if family is None:
-        return Plan(problem, None, estimator, {}, scoring, guide, timed_out)
+        return Plan(problem, columns, None, estimator, {}, scoring, guide, timed_out)
     models = {} if guide is None else guide.models(problem.classify)
-    models.setdefault(family, family_model(family, problem.classify))
+    model = models.setdefault(family, family_model(family, problem.classify))
+    if guide is not None and not has_budget:
+        columns = limits.columns(guide.prefix(limits)[None])[0]
+        guide = guide._replace(is_final=guide.family == family and selector.size_penalty == "auto")
     scoring = scoring or family_scoring(family, problem.n_classes)
-    if guide is not None and guide.family == family and selector.size_penalty == "auto":
-        guide = guide._replace(is_final=True)
-    return Plan(problem, family, models[family], models, scoring, guide, timed_out)
+    return Plan(problem, columns, family, model, models, scoring, guide, timed_out)
+
+
+def _families_to_trace(estimator: Any, problem: Problem) -> list[str]:
+    if estimator is None:
+        return candidates(problem)
+    nearest = estimator if isinstance(estimator, str) else nearest_family(estimator)
+    # k-NN is quick enough, and its rankings rough enough, for a local search to pay.
+    return [nearest] if nearest in PATHS and nearest != "knn" else []
 
 
 def nearest_family(model: Any) -> str:

@@ -15,7 +15,6 @@ from sklearn.utils import Tags, check_scalar, get_tags
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from fslab.filters.guides import LONG_TABLE
 from fslab.filters.paths import TOLERANCE
 from fslab.filters.rankings import Rankings
 from fslab.jit.watch import clock
@@ -23,6 +22,7 @@ from fslab.limits import Limits
 from fslab.objective import Objective, StopSearch
 from fslab.problem import make_problem
 from fslab.problem.splits import Split
+from fslab.scoring.backend import Checkpoint
 from fslab.scoring.models import for_columns, has_parts, weight_parameter
 from fslab.scoring.scorer import SubsetScorer
 from fslab.scoring.scorings import declared_task
@@ -159,9 +159,6 @@ class WrapperSelector(Selector):
         problem = problem.split(self.cv, self.random_state)
         guided = isinstance(search, Auto)
         plan = make_plan(self, problem, limits, guided, deadline)
-        is_free = isinstance(self.cv, Integral | None) and self.max_evaluations is None
-        if guided and is_free and problem.shape[0] > LONG_TABLE:
-            plan = plan._replace(problem=problem.sample(LONG_TABLE, problem.splits))
         if plan.family is None and problem.weights is not None and not weight_parameter(plan.model):
             message = "The model takes no weights, so sample_weight counts in the score alone."
             warnings.warn(message, stacklevel=2)
@@ -188,11 +185,18 @@ class WrapperSelector(Selector):
         self, search: Search, plan: Plan, limits: Limits, rng: np.random.Generator, deadline: float
     ) -> None:
         problem = plan.problem
-        scorer = SubsetScorer(plan.model, problem, scoring=plan.scoring, n_jobs=self.n_jobs)
+        needed = plan.columns
+        scorer = SubsetScorer(
+            plan.model, problem.take_columns(needed), scoring=plan.scoring, n_jobs=self.n_jobs
+        )
+
+        def score_needed(masks: np.ndarray, checkpoint: Checkpoint) -> np.ndarray:
+            return scorer.score(masks.compress(needed, axis=1), checkpoint)
+
         self.compiled_ = scorer.compiled
         with _progress(self.verbose, self.max_evaluations) as on_progress:
             objective = Objective(
-                scorer.score,
+                scorer.score if needed.all() else score_needed,
                 limits,
                 rng,
                 size_penalty=self._size_penalty(search, plan),
