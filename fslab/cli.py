@@ -17,9 +17,9 @@ from fslab import __version__
 _READING = ("sheet", "sep", "encoding", "decimal", "header", "transpose", "missing", "text")
 _SELECTING = (
     *("model", "groups", "time", "weights", "task", "scoring", "folds"),
-    *("search", "max_features", "keep", "drop", "max_time", "jobs", "seed"),
+    *("search", "max_features", "keep", "drop", "max_time", "seed"),
 )
-_KEYWORDS = "|".join((*_READING, *_SELECTING, "target", "out", "full", "scheduler"))
+_KEYWORDS = "|".join((*_READING, *_SELECTING, "target", "jobs", "out", "full", "scheduler"))
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _VALUE = rf"\.\.\.|True|False|{_QUOTED}|\[(?:(?:{_QUOTED})(?:, )?)+\]|\d+(?:\.\d+)?(?:e-?\d+)?"
 _OPTION_OR_QUOTE = re.compile(rf"(?<!\w)(?:{_QUOTED}|({_KEYWORDS})=({_VALUE}))")
@@ -152,17 +152,18 @@ def _reproduce(args: argparse.Namespace) -> None:
 def _select(args: argparse.Namespace) -> None:
     from fslab.evaluation.questions import read
     from fslab.evaluation.report.terminal import describe
-    from fslab.evaluation.selection import output_paths, select
+    from fslab.evaluation.selection import check_output, file_names, select
 
-    options = vars(args)
-    table = read(args.file, args.target, args.drop, {name: options[name] for name in _READING})
-    usual = output_paths(table, args.out)
+    reading = {name: getattr(args, name) for name in _READING}
+    options = {name: getattr(args, name) for name in _SELECTING}
+    table = read(args.file, args.target, args.drop, reading)
+    check_output(table, options, args.out)
     with warnings.catch_warnings(record=True) as caught:
-        selection = select(table, **{name: options[name] for name in _SELECTING})
+        selection = select(table, jobs=args.jobs, **options)
         selection.wording = name_flags
         paths = selection.save(args.out)
     messages = [name_flags(str(warning.message)) for warning in caught]
-    if paths != usual:
+    if paths["table"].name != file_names(table)["table"]:
         messages.append(f"{args.out} has files of another run, or that you changed. They stay.")
     for message in dict.fromkeys(messages):
         print("fslab: warning:", _printable(message), file=sys.stderr)

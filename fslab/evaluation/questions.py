@@ -16,8 +16,9 @@ from fslab.evaluation.screening import MIN_GROUPS, Doubt, Holdout, Screening, sc
 from fslab.problem import Problem, make_problem
 from fslab.problem.columns import NUMBER, column_kinds, to_floats
 from fslab.problem.target import is_regression_target
+from fslab.scoring.models import check_family
 from fslab.scoring.scorings import declared_task
-from fslab.tables.table import Table, load_table
+from fslab.tables.table import Table, as_list, load_table
 from fslab.tables.words import as_words, closest, counted, find_column, listing
 
 MIN_ROWS = 15
@@ -39,7 +40,28 @@ def read(source: Any, target: str | None, drop: Sequence[str], reading: dict[str
     return source
 
 
-def column(name: Any, table: Table) -> str:
+def settle(table: Table, options: dict[str, Any]) -> dict[str, Any]:
+    """The options of `select`, checked, with each column named as the table spells it."""
+    groups, time, weights = options["groups"], options["time"], options["weights"]
+    if options["model"] is not None:
+        check_family(options["model"])
+    if not isinstance(groups, bool):
+        named = [] if groups is None else as_list(groups)
+        groups = [_column(name, table) for name in named] or True
+    if not isinstance(time, bool):
+        time = True if time is None else _column(time, table)
+    weights = None if weights is None else _column(weights, table)
+    keep = [_column(name, table) for name in as_list(options["keep"])]
+    drop = [find_column(name, table.columns) for name in as_list(options["drop"])]
+    if needed := [name for name in drop if name in (table.y.name, *keep)]:
+        raise ValueError(f"{needed[0]!r} is the target or is kept, so it cannot be dropped.")
+    if weights in [*keep, time, *([] if isinstance(groups, bool) else groups)]:
+        raise ValueError(f"{weights!r} holds the weights, so it has no other use.")
+    columns = {"groups": groups, "time": time, "weights": weights, "keep": keep, "drop": drop}
+    return options | columns
+
+
+def _column(name: Any, table: Table) -> str:
     found = find_column(str(name), table.columns)
     if found not in table.X:
         raise ValueError(f"{found!r} is the target or was dropped, so it has no other use.")

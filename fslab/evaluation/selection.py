@@ -18,11 +18,10 @@ from fslab.evaluation.explanation import Explanation, explain
 from fslab.evaluation.findings import Findings
 from fslab.evaluation.judging import RARE_CLASS_WARNINGS, spread
 from fslab.evaluation.report.terminal import describe, printable
-from fslab.scoring.models import check_family
 from fslab.selectors.wrapper import WrapperSelector
 from fslab.tables.output import OutputFolder
 from fslab.tables.table import Table, as_list
-from fslab.tables.words import counted, find_column
+from fslab.tables.words import counted
 
 CUT_SHORT = "The search was cut short"
 
@@ -58,12 +57,12 @@ class Selection(Findings):
         """
         roles = [*self.screening.group_columns, self.screening.time, self.settings["weights"]]
         columns = [*filter(None, roles), *self.selected, str(self.table.y.name)]
-        names = _file_names(self.table)
+        names = file_names(self.table)
         files = {
             names["table"]: self.table.reduced(columns),
             names["report"]: report.render(self, self.explanation).encode(errors="replace"),
         }
-        paths = OutputFolder(out, [self.table.fingerprint, self.settings]).write(files)
+        paths = _output_folder(self.table, self.settings, out).write(files)
         return {kind: paths[name] for kind, name in names.items()}
 
 
@@ -112,28 +111,14 @@ def select(
     **reading : `missing`, `text` and the other options of `read_table`.
     """
     table = questions.read(table, target, as_list(drop), reading)
-    if model is not None:
-        check_family(model)
-    if not isinstance(groups, bool):
-        named = [] if groups is None else as_list(groups)
-        groups = [questions.column(name, table) for name in named] or True
-    if not isinstance(time, bool):
-        time = True if time is None else questions.column(time, table)
-    weights = None if weights is None else questions.column(weights, table)
-    keep = [questions.column(name, table) for name in as_list(keep)]
-    drop = [find_column(name, table.columns) for name in as_list(drop)]
-    if needed := [name for name in drop if name in (table.y.name, *keep)]:
-        raise ValueError(f"{needed[0]!r} is the target or is kept, so it cannot be dropped.")
-    if weights in [*keep, time, *([] if isinstance(groups, bool) else groups)]:
-        raise ValueError(f"{weights!r} holds the weights, so it has no other use.")
-    settings = {"search": search, "folds": folds, "seed": seed, "model": model, "groups": groups}
-    settings |= {"time": time, "weights": weights, "task": task, "scoring": scoring}
-    settings |= {"max_features": max_features, "keep": keep, "drop": drop, "max_time": max_time}
+    options = {"search": search, "folds": folds, "seed": seed, "model": model, "groups": groups}
+    options |= {"time": time, "weights": weights, "task": task, "scoring": scoring}
+    options |= {"max_features": max_features, "keep": keep, "drop": drop, "max_time": max_time}
+    settings = questions.settle(table, options)
 
     remarks: list[str] = []
     problem, screening = questions.screened_problem(table, settings, remarks)
     trial, metric = questions.main_trial(problem, screening.holdout, settings, remarks)
-    settings["folds"] = len(trial.problem.splits)
     doubts = questions.doubt_trials(trial, screening.doubts, metric, folds, seed)
     trials = [trial, *(other for _, other in doubts)]
 
@@ -144,7 +129,7 @@ def select(
         search=search,
         scoring=scoring,
         max_features=max_features,
-        keep=keep or None,
+        keep=settings["keep"] or None,
         max_time=None if max_time is None else max_time / math.ceil(n_searches / n_jobs),
         n_jobs=max(1, n_jobs // n_searches),
         random_state=seed,
@@ -170,12 +155,16 @@ def select(
     )
 
 
-def output_paths(table: Table, out: str | PathLike[str]) -> dict[str, Path]:
-    """Where `save` writes, unless it must number its files. It raises now what `save` would."""
-    folder, names = OutputFolder(out), _file_names(table)
-    folder.check(names.values())
-    return {kind: folder.folder / name for kind, name in names.items()}
+def check_output(table: Table, options: dict[str, Any], out: str | PathLike[str]) -> None:
+    """Raise now, before a long search with all these options, what `save` would raise after it."""
+    _output_folder(table, questions.settle(table, options), out).check(file_names(table).values())
 
 
-def _file_names(table: Table) -> dict[str, str]:
+def _output_folder(
+    table: Table, settings: dict[str, Any], out: str | PathLike[str]
+) -> OutputFolder:
+    return OutputFolder(out, question=[table.fingerprint, settings])
+
+
+def file_names(table: Table) -> dict[str, str]:
     return {"table": f"{table.stem}-selected{table.suffix}", "report": f"{table.stem}-report.html"}

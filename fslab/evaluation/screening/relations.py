@@ -111,6 +111,14 @@ def source_of(
     return best
 
 
+def as_code(table: Coded, relation: Relation) -> Candidate:
+    """Whole numbers whose order says nothing of the target are codes, however they are spaced."""
+    candidate, found = relation.candidate, relation.evidence
+    if candidate.code or found.smooth or not found.alike or relation.points < CLEAR:
+        return candidate
+    return candidate._replace(code=table.is_whole(candidate.column))
+
+
 def swallows_classes(table: Coded, labels: np.ndarray) -> bool:
     """Whether most classes lie within one label, and so would be held out whole with it."""
     return table.classify and nests(table.target, labels, share=0.8)

@@ -1,8 +1,8 @@
 """Decide how to split a table's rows, and which of its columns are no candidates."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeGuard
+from dataclasses import replace
+from typing import TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,10 @@ from fslab.evaluation.screening.coded import GAP, Coded, encode
 from fslab.evaluation.screening.evidence import Witnesses, gather
 from fslab.evaluation.screening.holdout import Holdout
 from fslab.evaluation.screening.identifiers import follows_the_target, no_predictors
-from fslab.evaluation.screening.leaks import Leak, find_leaks
+from fslab.evaluation.screening.leaks import find_leaks
 from fslab.evaluation.screening.relations import (
     Relation,
+    as_code,
     era,
     nests,
     source_of,
@@ -24,49 +25,11 @@ from fslab.evaluation.screening.relations import (
     weigh_time,
     why,
 )
+from fslab.evaluation.screening.result import Doubt, Screening
 from fslab.tables.words import counted, listing
 
 MAX_GROUPINGS = 3
 MAX_DOUBTS = 2  # each costs a second nested cross-validation
-
-
-class Doubt(NamedTuple):
-    """A column by which rows may be related, and whether it would then stay a candidate.
-
-    `holdout` has the folds for that case, which allow for the earlier doubts too.
-    """
-
-    column: str
-    option: str  # "groups" or "time"
-    reason: str
-    holdout: Holdout
-    stays: bool
-
-
-@dataclass
-class Screening:
-    """What was found. Rows are numbered as in the table, and `order` sorts them by content."""
-
-    order: np.ndarray
-    holdout: Holdout = field(default_factory=Holdout)
-    group_columns: list[str] = field(default_factory=list)
-    time: str | None = None
-    set_aside: dict[str, str] = field(default_factory=dict)
-    doubts: list[Doubt] = field(default_factory=list)
-    leaks: list[Leak] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def groups(self) -> np.ndarray | None:
-        return next(iter(self.holdout.groups), None)
-
-    @property
-    def grouped_by(self) -> str | None:
-        return next(iter(self.group_columns), None)
-
-    @property
-    def giveaways(self) -> list[str]:
-        return [name for leak in self.leaks for name in leak.columns]
 
 
 def screen(
@@ -147,7 +110,7 @@ class _Screener:
             best = max(relations, key=lambda found: found.priority)
             best = source_of(self.witnesses, best, relations, self.found.holdout.groups)
             self._group_by(
-                _as_code(self.table, best),
+                as_code(self.table, best),
                 f" Rows that share it {why(best.evidence)}. Change this with groups=... or "
                 "groups=False.",
             )
@@ -292,7 +255,7 @@ class _Screener:
             return Doubt(name, "time", "close in it are alike, as in a series", forward, False)
         best = source_of(self.witnesses, best, groupings, held)
         self.suspects = [other for other in self.suspects if other is not best.candidate]
-        candidate = _as_code(table, best)
+        candidate = as_code(table, best)
         return Doubt(
             table.name(candidate.column),
             "groups",
@@ -300,11 +263,3 @@ class _Screener:
             holdout.with_groups(candidate.labels),
             not candidate.code,
         )
-
-
-def _as_code(table: Coded, relation: Relation) -> Candidate:
-    """Whole numbers whose order says nothing of the target are codes, however they are spaced."""
-    candidate, found = relation.candidate, relation.evidence
-    if candidate.code or found.smooth or not found.alike or relation.points < 3:
-        return candidate
-    return candidate._replace(code=table.is_whole(candidate.column))
