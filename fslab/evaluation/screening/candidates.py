@@ -44,6 +44,10 @@ def is_calendar(table: Coded, column: int) -> bool:
     return bool(table.dates[column] or table.levels(column).min() > 1500)
 
 
+def is_clock(name: str) -> bool:
+    return bool(_CLOCK.fullmatch(as_words(name)))
+
+
 def is_serial(table: Coded, column: int) -> bool:
     """Numbers that count up: nearly all by one step, or mostly so if they are whole."""
     if table.text[column] or table.dates[column]:

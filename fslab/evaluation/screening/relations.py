@@ -12,6 +12,7 @@ from fslab.evaluation.screening.candidates import (
     MANY_GROUPS,
     Candidate,
     is_calendar,
+    is_clock,
     periods,
 )
 from fslab.evaluation.screening.coded import Coded
@@ -20,6 +21,8 @@ from fslab.evaluation.screening.evidence import FINE_LEVELS, RANK_STEPS, Evidenc
 CLEAR = 3.0  # points: no one sign reaches this, and neither does a name
 SUSPECT = 1.2
 NAME_POINTS = (0, 1.5, 1.5, 2.5)  # by a candidate's hint
+SURE_NAME = 3  # the hint of a name such as "subject"
+SMOOTH = 0.7  # of the rows' likeness, explained by the order of their labels
 ALIKE = 0.1  # a correlation, or a share of the target's variance, below which no score is at stake
 COLLAPSE = 0.05
 WANDERS = 0.25  # the correlation of neighbours' residuals along a column that may not be a time
@@ -57,6 +60,8 @@ def weigh_grouping(
         return None
     name = NAME_POINTS[candidate.hint]
     points = name + _points(found) - 1.5 * (not candidate.code and not found.balanced)
+    if _may_be_a_measure(witnesses.table, candidate, found):
+        points = min(points, SUSPECT)
     at_stake = max(found.alike, found.residual) >= ALIKE or found.collapse >= COLLAPSE
     # A few rows can hide what is at stake, and a first split by true subjects costs nothing.
     telling = not held and (name or found.fingerprint > 0.5 or found.traits > 1)
@@ -70,20 +75,27 @@ def weigh_grouping(
     return relation if _is_suspect(relation) or _may_be_ranked(witnesses, relation, held) else None
 
 
+def _may_be_a_measure(table: Coded, candidate: Candidate, found: Evidence) -> bool:
+    """Whether the labels may be a panel's occasions, or numbers that repeat only in copied rows."""
+    is_short_side = found.n_levels < found.occasions and candidate.hint < SURE_NAME
+    is_occasion = is_short_side or (found.occasions and is_clock(table.name(candidate.column)))
+    return bool(is_occasion and found.smooth >= SMOOTH) or (not candidate.code and found.size < 1.5)
+
+
 def _is_suspect(relation: Relation) -> bool:
     found = relation.evidence
     # Only the values themselves tell the target: a diagnosis would do that, and so would a ward.
     tells = found.gain >= COLLAPSE or (found.alike >= 3 * ALIKE and found.size >= 3)
-    arbitrary = tells and found.smooth < 0.35
+    arbitrary = found.smooth < 0.35
     recognised = (
         found.fingerprint >= max(0.25, 0.75 * found.smooth)
         or found.collapse >= 0.1 + 0.2 * found.smooth
         or found.traits > 1
     )
     if relation.points >= SUSPECT:
-        return arbitrary or recognised
+        return (arbitrary and (tells or found.alike >= ALIKE)) or recognised
     could_be_code = relation.candidate.code or found.uneven < 0.5 or found.gain >= 0.2
-    return arbitrary and could_be_code and found.n_levels >= MANY_GROUPS
+    return arbitrary and tells and could_be_code and found.n_levels >= MANY_GROUPS
 
 
 def _may_be_ranked(witnesses: Witnesses, relation: Relation, held: list[np.ndarray]) -> bool:
@@ -161,7 +173,7 @@ def weigh_time(witnesses: Witnesses, column: int, held: list[np.ndarray]) -> Rel
             return Relation(candidate, near, CLEAR + stake, stake)
         return None
     wanders = near.residual >= WANDERS and near.alike >= ALIKE
-    drifts = near.alike >= 3 * ALIKE and near.fingerprint >= 0.5
+    drifts = near.alike >= 3 * ALIKE and (near.fingerprint >= 0.5 or _drifts(witnesses, column))
     matters = collapse >= COLLAPSE or wanders or drifts
     if matters and not _numbers_a_sorted_file(witnesses, column):
         return Relation(candidate, near, SUSPECT, stake)
@@ -170,19 +182,30 @@ def weigh_time(witnesses: Witnesses, column: int, held: list[np.ndarray]) -> Rel
 
 def _numbers_a_sorted_file(witnesses: Witnesses, column: int) -> bool:
     """Whether a counter follows a sorting by some column, while no measurement drifts along it."""
-    table = witnesses.table
-    if not table.counters[column]:
+    if not witnesses.table.counters[column]:
         return False
-    rows, others = np.argsort(table.codes[column], kind="stable"), witnesses.columns != column
-    n_levels = table.n_levels[witnesses.columns]
-    changes = np.diff(witnesses.codes[:, rows])
-    in_order = (changes >= 0).all(axis=1) | (changes <= 0).all(axis=1)
+    changes = np.diff(witnesses.codes[:, _along(witnesses, column)])
     by_chance = np.count_nonzero(np.diff(witnesses.codes), axis=1)
     in_blocks = np.count_nonzero(changes, axis=1) <= 0.2 * by_chance
-    is_sorted = in_order | in_blocks
-    steps = np.abs(np.diff(witnesses.ranks[:, rows])).mean(axis=1)
-    drifts = (steps < RANK_STEPS / 6) & (n_levels >= FINE_LEVELS) & ~witnesses.text  # chance: 1 / 3
-    return bool((is_sorted & others).any() and not (drifts & ~in_order & others).any())
+    is_sorted = (_is_monotonic(changes) | in_blocks) & (witnesses.columns != column)
+    return bool(is_sorted.any()) and not _drifts(witnesses, column)
+
+
+def _drifts(witnesses: Witnesses, column: int) -> bool:
+    """Whether another measurement moves up and down in small steps along this column."""
+    rows = _along(witnesses, column)
+    steps = np.abs(np.diff(witnesses.ranks[:, rows])).mean(axis=1)  # by chance, a third of the range
+    is_fine = (witnesses.table.n_levels[witnesses.columns] >= FINE_LEVELS) & ~witnesses.text
+    wanders = ~_is_monotonic(np.diff(witnesses.codes[:, rows])) & (witnesses.columns != column)
+    return bool(((steps < RANK_STEPS / 6) & is_fine & wanders).any())
+
+
+def _along(witnesses: Witnesses, column: int) -> np.ndarray:
+    return np.argsort(witnesses.table.codes[column], kind="stable")
+
+
+def _is_monotonic(changes: np.ndarray) -> np.ndarray:
+    return (changes >= 0).all(axis=1) | (changes <= 0).all(axis=1)
 
 
 def era(n_rows: int) -> int:
