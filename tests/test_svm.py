@@ -3,6 +3,8 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
@@ -15,16 +17,16 @@ from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import LeaveOneOut, StratifiedKFold, TimeSeriesSplit
+from sklearn.model_selection import LeaveOneOut, StratifiedKFold, TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC, NuSVC
 
-from fslab.scoring.backend import Need, Request
+from fslab import SubsetScorer, load_dataset
+from fslab.scoring.backend import HAND_OVER, Need, Request
 from fslab.scoring.folds import Preparation, make_folds
-from fslab.scoring.svm import RelativeGammaSVC, SvmKernel
+from fslab.scoring.svm import RelativeGammaSVC, SvmKernel, caches
 from fslab.scoring.svm import kernel as svm
-from fslab.scoring.svm import matrix as svm_matrix
 
 
 def problem(n_rows=150, n_classes=2, n_masks=3, n_folds=5):
@@ -66,7 +68,10 @@ def plain(model, X, y, splits, masks, scaler=None):
 
 def assert_same(found, expected, margins):
     is_clear = margins > 0.003  # three times the tolerance of either solver
+    is_answered = found.ravel() != HAND_OVER
     assert is_clear.mean() > 0.7
+    assert is_answered.mean() > 0.6
+    is_clear &= is_answered
     assert np.array_equal(found.ravel()[is_clear], expected[is_clear])
 
 
@@ -96,14 +101,22 @@ def test_under_one_prediction_in_500_differs(C):
 )
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_predicts_as_scikit_learn(n_classes, model, scaler):
-    assert_agrees(model, *problem(200, n_classes), scaler)
+    case = model, *problem(200, n_classes), scaler
+    found = compiled(*case)
+    assert model.class_weight or HAND_OVER not in found
+    assert_same(found, *plain(*case))
 
 
 @pytest.mark.parametrize("model", [SVC(C=10, gamma=0.2), SVC(C=0.3, kernel="linear")], ids=str)
-@pytest.mark.parametrize("cache_bytes", [svm_matrix.CACHE_BYTES, 400_000])
-def test_working_sets_and_a_full_cache(model, cache_bytes, monkeypatch):
-    monkeypatch.setattr(svm_matrix, "CACHE_BYTES", cache_bytes)
-    assert_agrees(model, *problem(1100, 3, n_masks=1, n_folds=3))
+@pytest.mark.parametrize("scaler", [None, StandardScaler()], ids=str)
+def test_working_sets_and_chains_of_folds(model, scaler):
+    assert_agrees(model, *problem(1100, 3, n_masks=2, n_folds=3), scaler)
+
+
+def test_a_chain_of_folds_forgets_the_test_rows():
+    X, _, splits, masks = problem(1100, n_masks=1)
+    y = np.random.default_rng(0).integers(2, size=len(X))
+    assert_agrees(SVC(C=100, gamma=1), X, y, splits, masks, StandardScaler())
 
 
 @pytest.mark.parametrize("is_weighted", [False, True])
@@ -140,6 +153,33 @@ def test_gaps_and_a_column_that_the_imputer_drops(gamma):
     X[splits[0][0], :2] = np.nan
     masks[:, :3] = True
     assert_agrees(SVC(C=10, gamma=gamma), X, y, splits, masks, StandardScaler())
+
+
+@pytest.mark.parametrize("scaler", [MinMaxScaler(), StandardScaler()], ids=str)
+def test_a_column_that_is_empty_in_one_training_fold_is_kept_if_asked(scaler):
+    X, y, splits, _ = problem()
+    X[splits[0][0], 0] = np.nan
+    X[:, 0] *= 20
+    model = make_pipeline(SimpleImputer(keep_empty_features=True), scaler, SVC())
+    scorer = SubsetScorer(model, X, y, splits)
+    dropping = clone(model).set_params(simpleimputer__keep_empty_features=False)
+    expected = cross_val_score(model, X, y, cv=splits).mean()
+    assert scorer.compiled
+    assert scorer(np.ones(10, bool))[0] == pytest.approx(expected)
+    assert SubsetScorer(dropping, X, y, splits)(np.ones(10, bool))[0] > expected + 0.02
+
+
+def test_an_intercept_that_rounding_decides_is_left_to_scikit_learn():
+    X, y = load_dataset("thyroid")
+    X, y = np.asarray(X, float), np.unique(y, return_inverse=True)[1]
+    svc, masks = SVC(C=0.1, class_weight="balanced"), np.eye(X.shape[1], dtype=bool)
+    model = make_pipeline(MinMaxScaler(), svc)
+    scorer = SubsetScorer(model, X, y, cv=5)
+    expected = [cross_val_score(model, X[:, mask], y, cv=5).mean() for mask in masks]
+    assert scorer(masks) == pytest.approx(expected)
+    is_handed_over = compiled(svc, X, y, scorer.splits, masks, MinMaxScaler())[:, 0] == HAND_OVER
+    assert is_handed_over[3]
+    assert not is_handed_over.all()
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced"])
@@ -211,7 +251,7 @@ def solutions():
     """A digest of every bit of several solutions, which predictions alone would be slow to show."""
     digest = hashlib.sha256()
     for model in (SVC(C=30), SVC(C=30, gamma=0.05), SVC(kernel="linear")):
-        for n_rows in (90, 600):
+        for n_rows in (90, 600, 1100):
             X, y, splits, masks = problem(n_rows, n_masks=2, n_folds=3)
             kernel = kernel_of(model, X, y, splits)
             digest.update(kernel(masks, lambda: None))
@@ -257,11 +297,43 @@ def test_a_checkpoint_interrupts_a_single_large_fit():
     kernel = kernel_of(SVC(), X, y, splits[:1])
     with pytest.raises(KeyboardInterrupt):
         kernel(masks, interrupt)
-    assert np.array_equal(kernel(masks, lambda: None), compiled(SVC(), X, y, splits[:1], masks))
+    assert np.array_equal(
+        kernel(masks, lambda: None)[:, 0], compiled(SVC(), X, y, splits[:1], masks)
+    )
 
 
-def test_memory_is_bounded():
-    assert svm_matrix.make_matrix(20, 100_000).cache.nbytes <= svm_matrix.CACHE_BYTES
+def test_the_size_of_the_cache_changes_no_bit(monkeypatch):
+    expected = solutions()
+    monkeypatch.setattr(caches, "CACHE_BYTES", 100_000)
+    assert solutions() == expected
+
+
+def test_memory_is_bounded_for_the_process(monkeypatch):
+    """Three kernels meet at their checkpoints, each in the middle of a subset."""
+    X, y, splits, masks = problem(1500, n_masks=1)
+    expected = compiled(SVC(), X, y, splits, masks)
+    buffers, totals = [], []
+
+    def allocate(size, dtype):
+        buffers.append(weakref.ref(buffer := np.empty(size, dtype)))
+        return buffer
+
+    def add_up():
+        totals.append(sum(held().nbytes for held in buffers if held() is not None))
+
+    meeting = threading.Barrier(3, add_up, timeout=60)
+
+    def run(kernel):
+        turns = iter(range(3))
+        return kernel(masks, lambda: next(turns, None) is None or meeting.wait())[:, 0]
+
+    monkeypatch.setattr(caches, "CACHE_BYTES", 3_000_000)
+    monkeypatch.setattr(caches, "aligned_empty", allocate)
+    monkeypatch.setattr(svm, "SLICE_CYCLES", 10**5)
+    with ThreadPoolExecutor(3) as pool:
+        found = list(pool.map(run, [kernel_of(SVC(), X, y, splits) for _ in range(3)]))
+    assert 2_000_000 < totals[-1] <= 3_000_000
+    assert np.array_equal(found, [expected] * 3)
 
 
 @pytest.mark.parametrize("scale", [1e6, 1e25])

@@ -14,8 +14,11 @@ from sklearn.utils.class_weight import compute_class_weight
 from fslab.scoring.backend import Backend, Checkpoint, Need, Request
 from fslab.scoring.folds import Folds
 from fslab.scoring.svm import tasks
+from fslab.scoring.svm.caches import shared_caches
+from fslab.scoring.svm.matrix import BATCH, with_cache
 
 MAX_STEPS = 10**8  # for each two-class problem
+CHAINED_ROWS = 1024  # beyond so many, a fold with its own matrix starts from the earlier folds
 SLICE_CYCLES = 3 * 10**7  # rough work between checkpoints
 
 
@@ -80,11 +83,14 @@ class SvmKernel(Backend):
             tol=float(model.tol),
             max_steps=MAX_STEPS,
             is_shared=is_shared,
+            is_chained=not is_shared and len(order) > CHAINED_ROWS,
+            is_weighted=model.class_weight is not None or request.weights is not None,
             wants_decisions=request.need is Need.DECISIONS,
             pairs=np.array(pairs),
             cost=cost,
             row_weights=np.ones(order.size) if request.weights is None else request.weights[order],
         )
+        self._caches = shared_caches()
         self._idle: list[tasks.Workspace] = []  # each running call takes one for itself
 
     def cost(self, width: int) -> float:
@@ -99,15 +105,32 @@ class SvmKernel(Backend):
             space = self._idle.pop()
         except IndexError:
             space = tasks.make_workspace(self._folds)
-        space.cursor[:] = 0
         predicted = np.empty((len(masks), len(self._folds.test)))
-        while not tasks.resume(self._plan, self._folds, space, masks, predicted, SLICE_CYCLES):
-            checkpoint()
+        self._solve(space, masks, predicted, checkpoint)
         self._idle.append(space)
         if np.isnan(predicted[:, :1]).any():
             message = "The SVM did not converge on some subsets. Scale the columns, or lower C."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return predicted[:, None]
+
+    def _solve(
+        self, space: tasks.Workspace, masks: np.ndarray, out: np.ndarray, checkpoint: Checkpoint
+    ) -> None:
+        """Fill `out`, with a cache that is borrowed for this call."""
+        n_rows, width = len(self._folds.labels), space.matrix.cache.shape[1]
+        n_needed = min(BATCH, n_rows) * width
+        space.cursor[:] = 0
+        buffer = self._caches.take(n_rows * width, n_needed)
+        try:
+            space = space._replace(matrix=with_cache(space.matrix, buffer))
+            while not tasks.resume(self._plan, self._folds, space, masks, out, SLICE_CYCLES):
+                checkpoint()
+                renewed = self._caches.renew(buffer, n_needed)
+                if renewed is not buffer:
+                    buffer = renewed
+                    space = space._replace(matrix=with_cache(space.matrix, buffer))
+        finally:
+            self._caches.give_back(buffer)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_idle": []}

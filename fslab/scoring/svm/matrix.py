@@ -10,12 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fslab.jit import inline
+from fslab.jit import inline, subroutine
 from fslab.scoring.folds import Folds, prepared
 from fslab.simd import (
     aligned_empty,
     convert,
+    count_lanes,
     fma,
+    gather,
+    item,
     lane_sum,
     load,
     minimum,
@@ -26,19 +29,23 @@ from fslab.simd import (
 )
 
 LANES = 16
-CACHE_BYTES = 400 * 2**20
-BATCH = 16  # rows computed together
+BATCH = 16  # rows computed together; the cache holds at least so many
+EXP_COLUMNS = 16  # the exponential costs as much as so many columns
+STRETCH_CELLS = 2**15  # so many points' cells stay in the processor's cache
 
 _STATE = np.dtype(
     [("n_columns", "i8"), ("factor", "f8"), ("is_rbf", "i8"), ("next_slot", "i8"), ("visit", "i8")]
 )
 _EXP2_SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(7, 0, -1))
+_EIGHT = np.arange(8, dtype=np.int32)
+_NEGLIGIBLE = 40.0  # 2 to minus this power is lost beside 1
 _ROUNDER = 1.5 * 2**23  # adding it to a float32 leaves the nearest integer in the low bits
 
 
 class Matrix(NamedTuple):
     state: np.ndarray  # one _STATE record
     points: np.ndarray  # the prepared cells, as (block of LANES rows, column, row in block)
+    block_points: np.ndarray  # likewise, of the rows of one block of the matrix
     cache: np.ndarray  # (slots, padded rows) float32
     slot_of: np.ndarray  # by row; -1 if the row is not in the cache
     row_in: np.ndarray  # by slot
@@ -46,21 +53,38 @@ class Matrix(NamedTuple):
     missing: np.ndarray
 
 
+class Four(NamedTuple):
+    """Rows that are computed in one pass: where their points begin, and where their entries go."""
+
+    sources: tuple[int, int, int, int]
+    targets: tuple[int, int, int, int]
+
+
 @inline
 def padded(size: int) -> int:
     return (size + LANES - 1) & -LANES
 
 
-def make_matrix(n_columns: int, n_rows: int) -> Matrix:
+def make_matrix(n_columns: int, n_rows: int, block_rows: int) -> Matrix:
+    """A matrix with no cache yet; `with_cache` gives it one."""
     width = n_rows + -n_rows % LANES
-    slots = min(n_rows, max(CACHE_BYTES // (4 * width), BATCH))
     return Matrix(
         np.zeros(1, _STATE),
         aligned_empty(n_columns * width, np.float64),
-        aligned_empty(slots * width, np.float32).reshape(slots, width),
-        np.zeros(n_rows, np.int64),
-        *np.zeros((3, slots), np.int64),
+        aligned_empty(n_columns * block_rows, np.float64),
+        np.empty((0, width), np.float32),
+        *np.zeros((4, n_rows), np.int64),
     )
+
+
+def with_cache(matrix: Matrix, buffer: np.ndarray) -> Matrix:
+    """The same matrix, with an empty cache in `buffer`. Its size changes no result."""
+    width = matrix.cache.shape[1]
+    slots = min(len(matrix.slot_of), buffer.size // width)
+    matrix.slot_of.fill(-1)
+    matrix.row_in.fill(-1)
+    matrix.state["next_slot"] = 0
+    return matrix._replace(cache=buffer[: slots * width].reshape(slots, width))
 
 
 @inline
@@ -75,17 +99,20 @@ def load_points(matrix: Matrix, folds: Folds, mask: np.ndarray, fold: int) -> in
         if mask[column] and folds.weight[fold, column] != 0:
             fill, center = folds.fill[fold, column], folds.center[fold, column]
             weight = folds.weight[fold, column]
-            for first in range(0, n_rows, LANES):
-                for row in range(LANES):
-                    value = folds.columns[column, np.uint64(min(first + row, n_rows - 1))]
-                    cell = np.uint64(first * n_columns + offset + row)
-                    matrix.points[cell] = prepared(value, fill, center, weight)
+            whole = n_rows & -LANES
+            for first in range(0, whole, LANES):
+                values = load(folds.columns, column * n_rows + first, LANES)
+                values = (where(values == values, values, fill) - center) * weight
+                store(matrix.points, first * n_columns + offset, values)
+            for row in range(whole, padded(n_rows)):
+                value = folds.columns[column, np.uint64(min(row, n_rows - 1))]
+                cell = np.uint64(whole * n_columns + offset + row - whole)
+                matrix.points[cell] = prepared(value, fill, center, weight)
             offset += LANES
     for row in range(n_rows):
-        matrix.slot_of[row] = -1
-    for slot in range(len(matrix.row_in)):
-        matrix.row_in[slot] = -1
-    matrix.state[0].n_columns, matrix.state[0].next_slot = n_columns, 0
+        matrix.slot_of[row] = matrix.row_in[row] = -1
+    matrix.state[0].n_columns = n_columns
+    matrix.state[0].next_slot = 0
     return n_columns
 
 
@@ -127,18 +154,73 @@ def fetch(matrix: Matrix, rows: np.ndarray, budget: int) -> tuple[bool, int]:
         else:
             matrix.last_visit[matrix.slot_of[row]] = state.visit
     width, n_columns = matrix.cache.shape[1], max(state.n_columns, 1)
-    stretch = padded(1 + 2**15 // n_columns)  # of points that stay in the processor's cache
+    stretch = padded(1 + STRETCH_CELLS // n_columns)
     for first in range(0, n_missing, BATCH):
         batch = matrix.missing[first : min(first + BATCH, n_missing)]
         for row in batch:
             _claim_slot(matrix, row)
         for start in range(0, width, stretch):
             for k in range(0, len(batch), 4):
-                _compute_rows(matrix, batch[k : k + 4], start, min(start + stretch, width))
-        budget -= len(batch) * width * (n_columns + 16) // 8
+                at0, to0 = _locate(matrix, batch, k)
+                at1, to1 = _locate(matrix, batch, k + 1)
+                at2, to2 = _locate(matrix, batch, k + 2)
+                at3, to3 = _locate(matrix, batch, k + 3)
+                four = Four((at0, at1, at2, at3), (to0, to1, to2, to3))
+                stop = min(start + stretch, width)
+                _compute_rows(_kernel(matrix), matrix.points, four, start, stop, matrix.cache)
+        budget -= entry_cycles(matrix, len(batch) * width)
         if budget <= 0 and first + BATCH < n_missing:
             return False, budget
     return True, budget
+
+
+@inline
+def entry_cycles(matrix: Matrix, n_entries: int) -> int:
+    """Roughly what it costs to compute so many entries."""
+    return n_entries * (matrix.state[0].n_columns + EXP_COLUMNS) // 8
+
+
+@inline
+def compute_block(matrix: Matrix, rows: np.ndarray, size: int, entries: np.ndarray) -> None:
+    """Fill `entries` with the submatrix of `rows[:size]`, padded with the rows that follow."""
+    n_columns, width = matrix.state[0].n_columns, padded(size)
+    for k in range(width):
+        source, target = _first_cell(rows[k], n_columns), _first_cell(k, n_columns)
+        for offset in range(0, n_columns * LANES, LANES):
+            matrix.block_points[np.uint64(target + offset)] = item(matrix.points, source + offset)
+    stretch = padded(1 + STRETCH_CELLS // max(n_columns, 1))
+    for start in range(0, width, stretch):
+        for k in range(0, size, 4):
+            at, to = _first_cell(k, n_columns), k * width
+            four = Four(
+                (at, at + 1, at + 2, at + 3), (to, to + width, to + 2 * width, to + 3 * width)
+            )
+            stop = min(start + stretch, width)
+            _compute_rows(_kernel(matrix), matrix.block_points, four, start, stop, entries)
+
+
+@inline
+def copy_block(matrix: Matrix, rows: np.ndarray, size: int, entries: np.ndarray) -> None:
+    """The same entries, from cached rows, four a pass. Consecutive entries are one load."""
+    width = padded(size)
+    for k in range(0, size, 4):
+        row0 = matrix.cache[matrix.slot_of[rows[k]]]
+        row1 = matrix.cache[matrix.slot_of[rows[k + 1]]]
+        row2 = matrix.cache[matrix.slot_of[rows[k + 2]]]
+        row3 = matrix.cache[matrix.slot_of[rows[k + 3]]]
+        for t in range(0, width, 8):
+            columns, at = view(load(rows, t, 8), np.int32), k * width + t
+            first = item(rows, t)
+            if count_lanes(columns == load(_EIGHT, 0, 8) + first) == 8:
+                store(entries, at, load(row0, first, 8))
+                store(entries, at + width, load(row1, first, 8))
+                store(entries, at + 2 * width, load(row2, first, 8))
+                store(entries, at + 3 * width, load(row3, first, 8))
+                continue
+            store(entries, at, gather(row0, 0, columns))
+            store(entries, at + width, gather(row1, 0, columns))
+            store(entries, at + 2 * width, gather(row2, 0, columns))
+            store(entries, at + 3 * width, gather(row3, 0, columns))
 
 
 @inline
@@ -146,8 +228,8 @@ def _claim_slot(matrix: Matrix, row: int) -> None:
     """Evict the oldest row that the current `fetch` does not need."""
     state = matrix.state[0]
     slot = state.next_slot
-    while slot == len(matrix.row_in) or matrix.last_visit[slot] == state.visit:
-        slot = 0 if slot == len(matrix.row_in) else slot + 1
+    while slot == len(matrix.cache) or matrix.last_visit[slot] == state.visit:
+        slot = 0 if slot == len(matrix.cache) else slot + 1
     if matrix.row_in[slot] >= 0:
         matrix.slot_of[matrix.row_in[slot]] = -1
     matrix.row_in[slot], matrix.slot_of[row], matrix.last_visit[slot] = row, slot, state.visit
@@ -155,14 +237,18 @@ def _claim_slot(matrix: Matrix, row: int) -> None:
 
 
 @inline
-def _compute_rows(matrix: Matrix, rows: np.ndarray, start: int, stop: int) -> None:
-    """A stretch of up to four rows, in one pass over its points."""
-    state, points = matrix.state[0], matrix.points
-    n_columns, factor, is_rbf = state.n_columns, state.factor, state.is_rbf
-    at0, to0 = _locate(matrix, rows, 0)
-    at1, to1 = _locate(matrix, rows, 1)
-    at2, to2 = _locate(matrix, rows, 2)
-    at3, to3 = _locate(matrix, rows, 3)
+def _kernel(matrix: Matrix) -> tuple[int, float, int]:
+    state = matrix.state[0]
+    return state.n_columns, state.factor, state.is_rbf
+
+
+@subroutine
+def _compute_rows(
+    kernel: Any, points: np.ndarray, four: Four, start: int, stop: int, out: np.ndarray
+) -> None:
+    """The entries `start:stop` of four rows, in one pass over those points."""
+    n_columns, factor, is_rbf = kernel
+    (at0, at1, at2, at3), (to0, to1, to2, to3) = four
     for first in range(start, stop, LANES):
         sum0 = sum1 = sum2 = sum3 = splat(0.0, LANES)
         for column in range(n_columns):
@@ -172,18 +258,22 @@ def _compute_rows(matrix: Matrix, rows: np.ndarray, start: int, stop: int) -> No
             sum1 = _add_square(sum1, cells - points[np.uint64(at1 + offset)])
             sum2 = _add_square(sum2, cells - points[np.uint64(at2 + offset)])
             sum3 = _add_square(sum3, cells - points[np.uint64(at3 + offset)])
-        store(matrix.cache, to0 + first, _entries(sum0 * factor, is_rbf))
-        store(matrix.cache, to1 + first, _entries(sum1 * factor, is_rbf))
-        store(matrix.cache, to2 + first, _entries(sum2 * factor, is_rbf))
-        store(matrix.cache, to3 + first, _entries(sum3 * factor, is_rbf))
+        store(out, to0 + first, _entries(sum0 * factor, is_rbf))
+        store(out, to1 + first, _entries(sum1 * factor, is_rbf))
+        store(out, to2 + first, _entries(sum2 * factor, is_rbf))
+        store(out, to3 + first, _entries(sum3 * factor, is_rbf))
 
 
 @inline
 def _locate(matrix: Matrix, rows: np.ndarray, position: int) -> tuple[int, int]:
     """Where a row starts among the points, and in the cache. The last row fills a short group."""
     row = rows[min(position, len(rows) - 1)]
-    among_points = (row & -LANES) * matrix.state[0].n_columns + (row & (LANES - 1))
-    return among_points, matrix.slot_of[row] * matrix.cache.shape[1]
+    return _first_cell(row, matrix.state[0].n_columns), matrix.slot_of[row] * matrix.cache.shape[1]
+
+
+@inline
+def _first_cell(row: int, n_columns: int) -> int:
+    return (row & -LANES) * n_columns + (row & (LANES - 1))
 
 
 @inline
@@ -197,7 +287,7 @@ def _entries(distance: Any, is_rbf: bool) -> Any:
     single = convert(distance, np.float32)
     if not is_rbf:
         return single
-    exponent = minimum(single, 40.0)
+    exponent = minimum(single, _NEGLIGIBLE)
     rounded = _ROUNDER - exponent
     rest = (_ROUNDER - rounded) - exponent
     series = splat(np.float32(_EXP2_SERIES[0]), LANES)

@@ -15,6 +15,8 @@ from fslab.simd import aligned_empty, fma, lane_sum, load, splat, store
 
 MAX_FREE = 128
 MIN_BURST = 40  # pairwise steps in a row
+PRODUCTS_PER_STEP = 1024  # so many of an inversion's products take as long as a pairwise step
+MAX_DRIFT = 1e-13  # relative, of the coefficients' sum
 MIN_CURVATURE = 1e-5  # relative; above the single-precision noise of the entries
 
 
@@ -40,17 +42,19 @@ def make_newton() -> Newton:
 @inline
 def optimise(work: WorkingSet, newton: Newton, size: int, target: float, max_steps: int) -> int:
     """Like `step_pairs`, with a Newton step whenever the pairs have cost as much as one would."""
-    n_steps, since_newton, burst = 0, 0, MIN_BURST
+    n_steps = since_newton = 0
+    burst = MIN_BURST
     while n_steps < max_steps:
         taken = step_pairs(work, size, target, burst)
-        n_steps, since_newton = n_steps + taken, since_newton + taken
+        n_steps += taken
+        since_newton += taken
         if taken < burst:
             break
         n_free = 0
         for t in range(size):
             newton.free[np.uint64(n_free)] = t
             n_free += (work.lower[t] < work.coef[t]) & (work.coef[t] < work.upper[t])
-        price = 2 * n_free + n_free**3 // 1024  # in pairwise steps
+        price = 2 * n_free + n_free**3 // PRODUCTS_PER_STEP  # in pairwise steps
         if 2 < n_free <= MAX_FREE and since_newton >= price:
             _invert(work, newton, padded(size), n_free)
             _descend(work, newton, n_free)
@@ -136,7 +140,8 @@ def _descend(work: WorkingSet, newton: Newton, n_free: int) -> None:
             newton.term[k] = newton.inverse[np.uint64(blocked * width + k)]
             newton.inverse[np.uint64(blocked * width + k)] = 0
             newton.inverse[np.uint64(k * width + blocked)] = 0
-        factor, newton.term[blocked] = -1 / newton.term[blocked], 0
+        factor = -1 / newton.term[blocked]
+        newton.term[blocked] = 0
         _update(newton, width, n_free, factor)
 
 
@@ -154,8 +159,9 @@ def _accept_if_better(work: WorkingSet, newton: Newton, stride: int, n_free: int
     gain = drift = travel = 0.0
     for k in range(n_free):
         gain += change[k] * (work.slope[free[k]] + newton.new_slope[free[k]])
-        drift, travel = drift + change[k], travel + abs(work.coef[free[k]])
-    if gain > 0 and abs(drift) < 1e-13 * travel:
+        drift += change[k]
+        travel += abs(work.coef[free[k]])
+    if gain > 0 and abs(drift) < MAX_DRIFT * travel:
         for k in range(n_free):
             work.coef[free[k]] = newton.coef[k]
         for t in range(stride):

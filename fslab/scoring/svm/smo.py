@@ -24,7 +24,8 @@ from fslab.simd import (
     where,
 )
 
-MAX_SIZE = 4096  # a power of two: a score's low bits carry its position through the arg-max
+MAX_SIZE = 1024  # of a working set
+POSITIONS = 4096  # a power of two: a score's low bits carry its position through the arg-max
 OVERSHOOT = 1.3  # over-relaxation; any factor under 2 still improves the objective at each step
 
 _OPEN, _BARRED = np.float32(0), np.float32(-1e30)
@@ -61,12 +62,14 @@ def step_pairs(work: WorkingSet, size: int, target: float, max_steps: int) -> in
     for t in range(size, width):
         slope[t], rise_bar[t], fall_bar[t] = 0, _BARRED, _BARRED
     i = j = riser = np.uint32(0)
-    step, n_steps = np.float32(0), 0
+    step = np.float32(0)
+    n_steps = 0
     while True:
         change = entries[np.uint64(i * width + riser)] - entries[np.uint64(j * width + riser)]
         top = lane(fma(splat(change, 1), step, slope[riser]), 0)  # rounded just as in _sweep
         partner, next_riser, widest = _sweep(work, width, i, j, step, riser, top)
-        i, j, riser = riser, min(partner, last), min(next_riser, last)  # never the padding
+        i, j = riser, min(partner, last)  # never the padding
+        riser = min(next_riser, last)
         lead = max(slope[i] + rise_bar[i], slope[riser] + rise_bar[riser]) - top
         if n_steps == max_steps or not any_lane(widest + lead > target):
             return n_steps
@@ -105,17 +108,17 @@ def _sweep(work: WorkingSet, width: int, i: Any, j: Any, step: Any, riser: Any, 
         slope = fma(change, step, load(work.slope, t, LANES))
         store(work.slope, t, slope)
         rise = view(slope + load(work.rise_bar, t, LANES), np.int32)
-        rise = view((rise & -MAX_SIZE) | positions, np.float32)
+        rise = view((rise & -POSITIONS) | positions, np.float32)
         steepest = where(positions == riser, steepest, maximum(rise, steepest))
         gap = (top + load(work.fall_bar, t, LANES)) - slope
         widest = maximum(gap, widest)
         # The gain is gap^2 / entry. A float's bits are nearly its logarithm, which saves dividing.
         entry = load(entries, riser * width + t, LANES)
         gain = (view(gap, np.int32) >> 1) - (view(entry, np.int32) >> 2)
-        partner = maximum((gain & -MAX_SIZE) | positions, partner)
+        partner = maximum((gain & -POSITIONS) | positions, partner)
         positions += LANES
-    next_riser = np.float32(largest(steepest)).view(np.int32) & (MAX_SIZE - 1)
-    return np.uint32(largest(partner) & (MAX_SIZE - 1)), np.uint32(next_riser), widest
+    next_riser = np.float32(largest(steepest)).view(np.int32) & (POSITIONS - 1)
+    return np.uint32(largest(partner) & (POSITIONS - 1)), np.uint32(next_riser), widest
 
 
 @inline

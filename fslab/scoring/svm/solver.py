@@ -10,7 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from fslab.jit import inline
-from fslab.scoring.svm.matrix import LANES, Matrix, fetch, padded
+from fslab.scoring.svm.matrix import (
+    BATCH,
+    LANES,
+    Matrix,
+    compute_block,
+    copy_block,
+    entry_cycles,
+    fetch,
+    padded,
+)
 from fslab.scoring.svm.newton import Newton, make_newton, optimise
 from fslab.scoring.svm.smo import MAX_SIZE, WorkingSet, make_working_set
 from fslab.simd import aligned_empty, convert, count_lanes, fma, load, store
@@ -19,9 +28,24 @@ PAUSED, SOLVED, FAILED = range(3)
 WHOLE_SIZE = 448  # a problem up to this size is its own working set
 SPARE = 40  # a larger one chooses this many more members of each kind than it has free ones
 TURN_STEPS = 50_000
+IDLE_TURN_STEPS = 1000  # a turn counts as at least so many, so that idle turns end too
+WHOLE_PROGRESS = 1e-4  # of the gap, where a turn ends; single precision is good for four digits
+PART_PROGRESS = 0.03  # a part of the problem is not worth solving that well
+CYCLES_TO_READ = 2  # an entry of a matrix that is too large for the processor's cache
+SUM_NOISE = 1e-14  # relative; so small an error in the sum must free no coefficient from its bound
+BOUND_NOISE = 1e-12  # relative; a coefficient so near its bound is on it
+LARGEST_SLOPE = 1e25  # beyond this, single precision would overflow
+TOLERANCE_SHARE = 0.95  # a turn aims below `tol`, so that the check in double precision passes
 
 _STATE = np.dtype(
-    [("size", "i8"), ("steps", "i8"), ("is_gathered", "i8"), ("intercept", "f8"), ("turn", "i8")]
+    [
+        ("size", "i8"),
+        ("steps", "i8"),
+        ("turn", "i8"),
+        ("is_gathered", "i8"),  # the working set already holds the whole problem's entries
+        ("intercept", "f8"),
+        ("leeway", "f8"),  # if positive, the intercept is as good anywhere within this distance
+    ]
 )
 _NEVER = 2**15  # above the rank of every coefficient worth choosing
 _PENALTY = np.array([np.inf, 0.0])  # a look-up, where a branch would be mispredicted
@@ -63,7 +87,8 @@ def make_dual(n_rows: int) -> Dual:
 @inline
 def reset(dual: Dual, size: int) -> None:
     """Start from zero, with `size` new members."""
-    dual.state[0].size, dual.state[0].is_gathered = size, False
+    dual.state[0].size = size
+    dual.state[0].is_gathered = False
     for t in range(size):
         dual.coef[t] = dual.applied[t] = 0
     for row in range(len(dual.pull)):
@@ -71,14 +96,15 @@ def reset(dual: Dual, size: int) -> None:
 
 
 @inline
-def make_feasible(dual: Dual) -> None:
-    """Move the coefficients into new bounds, and restore their sum of zero."""
-    coef, size, excess, noise = dual.coef, dual.state[0].size, 0.0, 0.0
+def make_feasible(dual: Dual, excess: float) -> None:
+    """Move the coefficients, whose sum is `excess`, into new bounds and to a sum of zero."""
+    coef, size = dual.coef, dual.state[0].size
+    noise = SUM_NOISE * abs(excess)
     dual.state[0].steps = dual.state[0].turn = 0
     for t in range(size):
         inside = min(max(coef[t], dual.lower[t]), dual.upper[t])
         excess += inside - coef[t]
-        noise += 1e-14 * abs(inside - coef[t])  # must not free a coefficient from its bound
+        noise += SUM_NOISE * abs(inside - coef[t])
         coef[t] = inside
     for takes_any in range(2):  # free coefficients give way first
         for t in range(size):
@@ -97,36 +123,53 @@ def solve(dual: Dual, matrix: Matrix, tol: float, max_steps: int, budget: int) -
     Turns alternate between improving a working set and bringing `pull` up to date. A turn that
     pauses for rows of the matrix has changed nothing, and is simply taken again.
     """
-    state, capacity = dual.state[0], min(len(matrix.cache), MAX_SIZE)
+    state = dual.state[0]
+    capacity = min(len(matrix.slot_of), MAX_SIZE)
     while budget > 0:
         budget -= 16 * state.size
-        size, gap = min(_choose_changed(dual), capacity), 0.0
-        is_behind = size > 0
-        if not is_behind:
-            top, bottom, n_free = _survey(dual)
-            gap, state.intercept = top - bottom, (top + bottom) / 2
-            if gap < tol:
-                return SOLVED, budget
-            if not np.isfinite(gap) or state.steps >= max_steps:
-                return FAILED, budget
-            size = _choose_violators(dual, top, bottom, n_free + SPARE, capacity)
-        for k in range(size):
-            dual.chosen_rows[k] = dual.rows[dual.chosen[k]]
-        is_ready, budget = fetch(matrix, dual.chosen_rows[:size], budget)
-        if is_ready and is_behind:
-            _catch_up(dual, matrix, size)
-            budget -= size * len(dual.pull) // 2
-        elif is_ready:
-            is_whole = size == state.size
-            if not (is_whole and state.is_gathered):
-                _gather(matrix, dual.chosen_rows, size, dual.work.entries)
-            state.is_gathered = is_whole
-            state.turn += 1
-            # Single precision is good for four digits; a part is not worth solving that well.
-            steps = _improve(dual, size, max(0.95 * tol, gap * (1e-4 if is_whole else 0.03)))
-            state.steps += max(steps, 1000)  # so that idle turns end too
-            budget -= size * size + steps * (size + 256) // 2
+        size = _choose_changed(dual)
+        if size:
+            budget = _catch_up(dual, matrix, size, budget)
+            continue
+        top, bottom, n_free = _survey(dual)
+        gap = top - bottom
+        state.intercept = (top + bottom) / 2
+        if gap < tol:
+            state.leeway = -gap / 2
+            return SOLVED, budget
+        if not np.isfinite(gap) or state.steps >= max_steps:
+            return FAILED, budget
+        size = _choose_violators(dual, top, bottom, n_free + SPARE, capacity)
+        is_whole = size == state.size
+        if not (is_whole and state.is_gathered):
+            is_ready, budget = _fill_working_set(dual, matrix, size, budget)
+            if not is_ready:
+                break
+        state.is_gathered = is_whole
+        state.turn += 1
+        target = gap * (WHOLE_PROGRESS if is_whole else PART_PROGRESS)
+        steps = _improve(dual, size, max(TOLERANCE_SHARE * tol, target))
+        state.steps += max(steps, IDLE_TURN_STEPS)
+        budget -= size * size + steps * (size + 256) // 2
     return PAUSED, budget
+
+
+@inline
+def _fill_working_set(dual: Dual, matrix: Matrix, size: int, budget: int) -> tuple[bool, int]:
+    """Get the chosen members' entries. Returns whether that is done, and the budget left."""
+    rows = dual.chosen_rows
+    for k in range(padded(size)):
+        rows[k] = dual.rows[dual.chosen[min(k, size - 1)]]
+    # Copying reads through long rows, so with few columns it is quicker to compute afresh.
+    n_rows = len(matrix.slot_of)
+    copying_pays = n_rows <= MAX_SIZE or entry_cycles(matrix, size) > CYCLES_TO_READ * n_rows
+    if size > len(matrix.cache) or not copying_pays:
+        compute_block(matrix, rows, size, dual.work.entries)
+        return True, budget - entry_cycles(matrix, size * size)
+    is_ready, budget = fetch(matrix, rows[:size], budget)
+    if is_ready:
+        copy_block(matrix, rows, size, dual.work.entries)
+    return is_ready, budget
 
 
 @inline
@@ -139,13 +182,31 @@ def _choose_changed(dual: Dual) -> int:
 
 
 @inline
-def _catch_up(dual: Dual, matrix: Matrix, size: int) -> None:
-    """Add the chosen members' changes to `pull`, four rows a pass."""
-    for first in range(0, size, 4):
+def _catch_up(dual: Dual, matrix: Matrix, size: int, budget: int) -> int:
+    """Add the chosen members' changes to `pull`, while `budget` lasts. Returns what is left.
+
+    They go in batches, so that a row just computed is still in the processor's cache.
+    """
+    for first in range(0, size, BATCH):
+        stop = min(first + BATCH, size)
+        for k in range(first, stop):
+            dual.chosen_rows[k] = dual.rows[dual.chosen[k]]
+        _, budget = fetch(matrix, dual.chosen_rows[first:stop], budget)
+        _apply_changes(dual, matrix, first, stop)
+        budget -= (stop - first) * len(dual.pull) // 2
+        if budget <= 0:
+            break
+    return budget
+
+
+@inline
+def _apply_changes(dual: Dual, matrix: Matrix, start: int, stop: int) -> None:
+    """Four rows a pass."""
+    for first in range(start, stop, 4):
         at0, change0 = _take_change(dual, matrix, first)
-        at1, change1 = _take_change(dual, matrix, min(first + 1, size - 1))
-        at2, change2 = _take_change(dual, matrix, min(first + 2, size - 1))
-        at3, change3 = _take_change(dual, matrix, min(first + 3, size - 1))
+        at1, change1 = _take_change(dual, matrix, min(first + 1, stop - 1))
+        at2, change2 = _take_change(dual, matrix, min(first + 2, stop - 1))
+        at3, change3 = _take_change(dual, matrix, min(first + 3, stop - 1))
         for row in range(0, len(dual.pull), LANES):
             if not dual.is_watched[np.uint64(row // LANES)]:
                 continue
@@ -173,14 +234,16 @@ def _slope(dual: Dual, t: int) -> float:
 @inline
 def _survey(dual: Dual) -> tuple[float, float, int]:
     """The top slope that may rise, the bottom one that may fall, and how many may do both."""
-    top, bottom, n_free, is_finite = -np.inf, np.inf, 0, True
+    top, bottom = -np.inf, np.inf
+    n_free = 0
+    is_finite = True
     for t in range(dual.state[0].size):
         slope = _slope(dual, t)
         may_rise, may_fall = dual.coef[t] < dual.upper[t], dual.coef[t] > dual.lower[t]
         top = max(top, slope - _PENALTY[np.uint8(may_rise)])
         bottom = min(bottom, slope + _PENALTY[np.uint8(may_fall)])
         n_free += may_rise & may_fall
-        is_finite &= abs(slope) < 1e25  # beyond this, single precision would overflow
+        is_finite &= abs(slope) < LARGEST_SLOPE
     return top if is_finite else np.nan, bottom, n_free
 
 
@@ -192,7 +255,8 @@ def _choose_violators(dual: Dual, top: float, bottom: float, count: int, capacit
         for t in range(n_members):
             dual.chosen[t] = t
         return n_members
-    rise, fall, count = dual.ranks[0], dual.ranks[1], min(count, capacity // 3)
+    rise, fall = dual.ranks[0], dual.ranks[1]
+    count = min(count, capacity // 3)
     for t in range(n_members):
         slope, coef = _slope(dual, t), dual.coef[t]
         rise[t] = _rank(top - slope) | _NEVER * ((coef >= dual.upper[t]) | (slope < bottom))
@@ -235,25 +299,6 @@ def _cut(ranks: np.ndarray, size: int, count: int) -> tuple[int, int]:
 
 
 @inline
-def _gather(matrix: Matrix, rows: np.ndarray, size: int, entries: np.ndarray) -> None:
-    """Copy the submatrix of `rows[:size]`, four a pass. The last of them is the padding."""
-    width = padded(size)
-    for t in range(size, width):
-        rows[t] = rows[size - 1]
-    for k in range(0, size, 4):
-        row0 = matrix.cache[matrix.slot_of[rows[k]]]
-        row1 = matrix.cache[matrix.slot_of[rows[k + 1]]]
-        row2 = matrix.cache[matrix.slot_of[rows[k + 2]]]
-        row3 = matrix.cache[matrix.slot_of[rows[k + 3]]]
-        for t in range(width):
-            column, at = rows[np.uint64(t)], k * width + t
-            entries[np.uint64(at)] = row0[column]
-            entries[np.uint64(at + width)] = row1[column]
-            entries[np.uint64(at + 2 * width)] = row2[column]
-            entries[np.uint64(at + 3 * width)] = row3[column]
-
-
-@inline
 def _improve(dual: Dual, size: int, target: float) -> int:
     """Optimise the chosen members, with the others fixed. Returns the number of steps."""
     work = dual.work
@@ -264,7 +309,7 @@ def _improve(dual: Dual, size: int, target: float) -> int:
     steps = optimise(work, dual.newton, size, target, TURN_STEPS)
     residue = 0.0
     for k in range(size):
-        residue = max(residue, 1e-12 * abs(work.coef[k]))
+        residue = max(residue, BOUND_NOISE * abs(work.coef[k]))
     for k in range(size):
         # A rounding error off its bound, a coefficient would count as free and pin the intercept.
         coef = work.upper[k] if work.upper[k] - work.coef[k] < residue else work.coef[k]
