@@ -1,11 +1,15 @@
 """How often screening misses related rows, and how often it loses a real predictor.
 
     python benchmarks/related.py generated [TABLES_OF_EACH_KIND [FIRST_SEED]]
-    python benchmarks/related.py first | second | third
+    python benchmarks/related.py first | second | third | fourth | fifth
+    python benchmarks/related.py select fifth
 
 Related rows are "caught" if the folds keep them apart, and shown "both ways" if a second score's
 folds do. Otherwise a forest is scored on fslab's folds and on the true ones, by the share of the
 squared error that it removes: the rows are "missed" if fslab's folds flatter it by over 0.05.
+
+`select` runs all of `fslab.select` instead of screening alone. A second score then counts only if
+it is shown, and the honest score is that of `select` when it is told the true groups or time.
 """
 
 import sys
@@ -16,6 +20,7 @@ import related_generated
 import related_tables
 from sklearn.ensemble import ExtraTreesRegressor
 
+import fslab
 from fslab.evaluation.screening import screen
 
 FLATTERY = 0.05
@@ -85,35 +90,63 @@ def generated(count=40, first_seed=0):
         (related_generated.INDEPENDENT, fate),
     ):
         rows = [
-            (kind.__name__, verdict(related_generated.make(kind, seed)))
+            (kind.__name__, seed, verdict(related_generated.make(kind, seed)))
             for kind in kinds
             for seed in seeds
         ]
-        print(pd.crosstab(*zip(*rows, strict=True), margins=True, rownames=[""], colnames=[""]))
+        results = pd.DataFrame(rows, columns=["kind", "seed", "verdict"])
+        print(pd.crosstab(results["kind"], results["verdict"], margins=True))
+        print(results[results["verdict"].isin(["missed", "lost"])].to_string(index=False))
 
 
-def real(tables):
+def truth(X, related):
+    """The true units and times. A column that differs in every row is the time."""
+    labels = pd.factorize(X[related[0]], sort=True)[0]
+    return ([], labels) if labels.max() == len(X) - 1 else ([labels], None)
+
+
+def screened(X, y, classify, related):
+    return screen(X, y, classify), judge(X, y, classify, *truth(X, related)) if related else ""
+
+
+def selected(X, y, classify, related):
+    """As `screened`, by what the user of `fslab.select` is shown."""
+    table = X.assign(**{y.name: y})
+    selection = fslab.select(table, y.name, verbose=False)
+    scores = [selection.scores["score"].iloc[0], *(each.score for each in selection.other_scores)]
+    shown = " / ".join(f"{score:.2f}" for score in scores)
+    if not related:
+        return selection.screening, shown
+    units, times = truth(X, related)
+    rows, doubts = selection.problem.rows, [each.column for each in selection.other_scores]
+    ways = [("caught", selection.folds)]
+    ways += [("both ways", folds) for doubt, folds in selection.doubted if doubt.column in doubts]
+    for verdict, folds in ways:
+        if parts([(rows[fold.train], rows[fold.test]) for fold in folds], units, times):
+            return selection.screening, f"{verdict}: {shown}"
+    told = {"groups" if units else "time": related[0], "scoring": selection.metric}
+    honest, _, blind = fslab.select(table, y.name, verbose=False, **told).scores["score"]
+    verdict = "missed" if min(scores) - max(honest, blind, 0) > FLATTERY else "harmless"
+    return selection.screening, f"{verdict}: {shown}, against {honest:.2f}"
+
+
+def real(which, run):
     print("| Table | Related by | Split by | Doubts | Set aside | Verdict |")
     print("|---" * 6 + "|")
-    for name, (_, related, _) in tables.items():
-        X, y, classify = related_tables.load(name)
-        found, verdict = screen(X, y, classify), ""
-        if related:
-            labels = pd.factorize(X[related[0]], sort=True)[0]
-            in_time = labels.max() == len(X) - 1
-            verdict = judge(
-                X, y, classify, [] if in_time else [labels], labels if in_time else None
-            )
+    for name, (_, related, _) in getattr(related_tables, which.upper()).items():
+        found, verdict = run(*related_tables.load(name), related)
         split_by = [*found.group_columns, *filter(None, [found.time])]
         aside = [column for column in found.set_aside if column not in ("rownames", *split_by)]
         copies = ["(copies)"] * (found.groups is not None and not found.group_columns)
         cells = related, split_by + copies, [d.column for d in found.doubts], aside
-        print("|", " | ".join([name, *map(", ".join, cells), verdict]), "|")
+        print("|", " | ".join([name, *map(", ".join, cells), verdict]), "|", flush=True)
 
 
 if __name__ == "__main__":
-    which, *numbers = sys.argv[1:] or ["generated"]
-    if which == "generated":
-        generated(*map(int, numbers))
-    else:
-        real(getattr(related_tables, which.upper()))
+    match sys.argv[1:] or ["generated"]:
+        case ["generated", *numbers]:
+            generated(*map(int, numbers))
+        case ["select", which]:
+            real(which, selected)
+        case [which]:
+            real(which, screened)

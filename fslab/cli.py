@@ -35,10 +35,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("\nfslab: interrupted", file=sys.stderr)
         return 130
     except (ValueError, OSError, RuntimeError, MemoryError) as error:
+        from fslab.evaluation.report.terminal import printable
+
         message = name_flags(str(error)).strip() or type(error).__name__
         if isinstance(error, OSError) and error.filename:
             message = f"{error.filename}: {error.strerror}"
-        print("fslab: error:", "\n".join(map(_printable, message.splitlines())), file=sys.stderr)
+        print("fslab: error:", "\n".join(map(printable, message.splitlines())), file=sys.stderr)
         return 1
     return 0
 
@@ -151,30 +153,25 @@ def _reproduce(args: argparse.Namespace) -> None:
 
 def _select(args: argparse.Namespace) -> None:
     from fslab.evaluation.questions import read
-    from fslab.evaluation.report.terminal import describe
-    from fslab.evaluation.selection import check_output, file_names, select
+    from fslab.evaluation.report.terminal import describe, printable
+    from fslab.evaluation.selection import output_paths, select
 
     reading = {name: getattr(args, name) for name in _READING}
     options = {name: getattr(args, name) for name in _SELECTING}
     table = read(args.file, args.target, args.drop, reading)
-    check_output(table, options, args.out)
+    usual = output_paths(table, args.out, options)
     with warnings.catch_warnings(record=True) as caught:
         selection = select(table, jobs=args.jobs, **options)
         selection.wording = name_flags
         paths = selection.save(args.out)
     messages = [name_flags(str(warning.message)) for warning in caught]
-    if paths["table"].name != file_names(table)["table"]:
+    if paths != usual:
         messages.append(f"{args.out} has files of another run, or that you changed. They stay.")
     for message in dict.fromkeys(messages):
-        print("fslab: warning:", _printable(message), file=sys.stderr)
+        print("fslab: warning:", printable(message), file=sys.stderr)
     files = {kind: str(path) for kind, path in paths.items()}
     if args.json:
         print(json.dumps(selection.to_dict() | {"files": files}, indent=2))
     else:
         lines = [*describe(selection), *(f"Wrote {path}" for path in files.values())]
-        print("\n".join(map(_printable, lines)))
-
-
-def _printable(line: str) -> str:
-    """Show control characters from the user's file instead of letting the terminal obey them."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+        print("\n".join(map(printable, lines)))

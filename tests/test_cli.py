@@ -145,3 +145,19 @@ def test_the_flags_reach_the_library(capsys):
     assert [result[key] for key in ("model", "time", "groups")] == ["knn", "4", "7"]
     assert result["n_features"] == 3
     assert Path(result["files"]["table"]).read_text().splitlines()[-1].startswith("11,59,2,")
+
+
+def test_an_answer_that_cannot_be_replaced_is_named_before_the_search(capsys, monkeypatch):
+    assert main(SELECT) == 0
+    opened = Path.open
+
+    def open_elsewhere(path, mode="r", *args, **kwargs):
+        if path.name == "mine-selected.csv" and mode == "r+b":
+            raise PermissionError(13, "Permission denied")
+        return opened(path, mode, *args, **kwargs)
+
+    monkeypatch.setattr(Path, "open", open_elsewhere)
+    assert main([*SELECT, "--seed", "1"]) == 0  # another question, so another file
+    monkeypatch.setattr("fslab.evaluation.nested.search", None)
+    assert main(SELECT) == 1
+    assert "mine-selected.csv: Permission denied. If it is open" in capsys.readouterr().err

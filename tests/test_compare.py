@@ -1,7 +1,8 @@
 """compare, against scikit-learn's own nested cross-validation and hand-worked figures."""
 
+import sys
 from multiprocessing import parent_process
-from threading import current_thread, main_thread
+from threading import Semaphore, current_thread, main_thread
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from sklearn.feature_selection import (
     SequentialFeatureSelector,
     f_regression,
 )
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -229,3 +231,54 @@ def test_classes_stay_classes_in_every_fold(y):
     X = np.random.default_rng(0).normal(size=(len(y), 2)) + np.outer(np.asarray(y), [0, 100])
     summary = compare({"relief": ReliefF(k=1)}, {"many": (X, y)}, estimator="knn").summary
     assert (summary["metric"][0], summary["score"][0]) == ("accuracy", 1)
+
+
+def test_a_terminals_bar_ticks_through_a_long_step_and_a_logs_does_not(capsys, monkeypatch):
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "TICK_SECONDS", 0.001)
+    for is_terminal in (True, False):
+        monkeypatch.setattr(sys.stderr, "isatty", lambda answer=is_terminal: answer)
+        with progress.progress("Waiting", 4, show=True) as bar:
+            ticks, update = Semaphore(0), bar.update
+            bar.update = lambda n, ticks=ticks, update=update: (update(n), ticks.release())
+            assert all(ticks.acquire(timeout=60) for _ in range(5))
+        assert (capsys.readouterr().err.count("0/4") > 2) == is_terminal
+
+
+@pytest.mark.parametrize("dtype", [object, "string"])
+def test_numbers_held_as_text_reach_rivals_as_numbers(dtype):
+    # In alphabetical order, 10, 100, 2, the middle dose would look unrelated to the target.
+    dose = np.tile([2, 10, 100], 30)
+    y = 1.0 * (dose == 100) + np.random.default_rng(0).normal(0, 0.1, 90)
+    frame = pd.DataFrame({"dose": dose, "weak": y + np.random.default_rng(1).normal(size=90)})
+    datasets = {"numbers": (frame, y), "text": (frame.astype(str).astype(dtype), y)}
+    runs = compare({"F": SelectKBest(f_regression, k=1)}, datasets, estimator="linear", cv=2).runs
+    assert set(runs.query("selector == 'F'")["selected"]) == {("dose",)}
+    assert list(runs["score"][:4]) == pytest.approx(list(runs["score"][4:]))
+
+
+def test_weights_reach_the_selector_the_judge_and_the_score():
+    heavy = np.arange(80) % 4 == 0
+    y, weights = np.where(heavy, X[:, 2], X[:, 3]), np.where(heavy, 100.0, 1.0)
+    selectors = {
+        "theirs": SelectFromModel(Ridge(), max_features=1),
+        "ours": WrapperSelector(Ridge(), search="forward", max_features=1),
+    }
+    options = {"estimator": Ridge(), "cv": KFold(2)}
+    plain = compare(selectors, {"data": (X, y)}, **options).runs
+    assert set(plain.query("selector != 'all columns'")["selected"]) == {(3,)}
+    runs = compare(selectors, {"data": (X, y)}, sample_weight=weights, **options).runs
+    for run in runs.query("selector != 'all columns'").itertuples():
+        train, test = list(KFold(2).split(X))[run.fold]
+        judge = Ridge().fit(X[train][:, [2]], y[train], weights[train])
+        assert run.selected == (2,)
+        assert run.score == pytest.approx(judge.score(X[test][:, [2]], y[test], weights[test]))
+
+
+@pytest.mark.parametrize("estimator", [None, "knn"])
+def test_the_order_of_the_rows_changes_nothing(estimator):
+    coarse, rows = np.sign(X), np.argsort(Y, kind="stable")  # full of ties, and sorted by class
+    datasets = {"as drawn": (coarse, Y), "sorted": (coarse[rows], Y[rows])}
+    runs = compare(BEST, datasets, estimator=estimator, cv=2).runs
+    runs = runs[["judge", "score", "selected"]].to_numpy().tolist()
+    assert runs[:4] == runs[4:]

@@ -311,3 +311,35 @@ def test_a_category_that_holds_whole_classes_is_never_held_out():
     X, genus = people(20, 20, 0.3)
     found = screen(X.assign(q=[f"G{k}" for k in genus]), pd.Series(np.arange(400) // 10), True)
     assert (found.groups, found.doubts) == (None, [])
+
+
+def test_a_few_subjects_with_a_modest_effect_are_doubted():
+    rng = np.random.default_rng(0)
+    who, when = np.indices((11, 60)).reshape(2, -1)
+    y = pd.Series(0.55 * rng.permutation(np.linspace(-1.6, 1.6, 11))[who] + rng.normal(size=660))
+    found = screen(pd.DataFrame({"q": who, "r": when + rng.random(660)}), y, False)
+    assert [doubt.column for doubt in found.doubts] == ["q"]
+
+
+def test_a_panels_occasions_stay_a_predictor_whatever_their_name():
+    rng = np.random.default_rng(0)
+    who, step = np.indices((20, 7)).reshape(2, -1)
+    X = pd.DataFrame({"subject": who, "index": step, "x": step + rng.normal(0, 0.1, 140)})
+    found = screen(X, pd.Series(step + rng.normal(size=140)), False)
+    assert list(found.set_aside) == found.group_columns == ["subject"]
+
+
+def test_a_counter_is_a_time_if_another_measurement_drifts_along_it_and_else_a_dose():
+    rng = np.random.default_rng(0)
+    y, drift = pd.Series(np.arange(200) / 30 + rng.normal(size=200)), walks(width=1)[0]["x0"]
+    X = pd.DataFrame(rng.normal(size=(200, 12))).add_prefix("n").assign(q=np.arange(200))
+    assert screen(X, y, False).doubts == []
+    assert [doubt.option for doubt in screen(X.assign(x=drift), y, False).doubts] == ["time"]
+
+
+def test_a_measurement_that_repeats_only_in_copies_is_not_the_groups():
+    rng = np.random.default_rng(0)
+    source = np.r_[np.arange(190), np.arange(25)]
+    X = pd.DataFrame(rng.normal(size=(190, 8))[source]).add_prefix("x")
+    found = screen(X, pd.Series(rng.normal(size=190)[source]), False)
+    assert (found.group_columns, found.doubts) == ([], []) and same_partition(found.groups, source)

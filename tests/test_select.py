@@ -221,3 +221,9 @@ def test_a_dropped_column_still_shows_related_rows(tmp_path):
     assert "lab" not in fslab.select(tmp_path / "mine.csv", "y", drop="lab", **QUICK).frequency
     with pytest.raises(ValueError, match="cannot be dropped"):
         fslab.select(frame, "y", drop="y")
+
+
+def test_a_frames_names_are_tidied_with_a_note():
+    frame = NOISE.rename(columns={"a": " a "}).assign(y=NOISE.a)
+    selection = fslab.select(frame, "y", **QUICK)
+    assert selection.selected == ["a"] and "names ' a '" in selection.notes[0]

@@ -9,12 +9,14 @@ from sklearn.base import clone
 
 from fslab.evaluation.judging import INNER_FOLDS, Judge
 from fslab.evaluation.screening import Holdout
+from fslab.filters.guides import LONG_TABLE
 from fslab.problem import Problem
 from fslab.problem.splits import Split
 from fslab.scoring.models import family_model
 from fslab.selectors.wrapper import WrapperSelector
 
 WIDEST_FOR_TREES = 2000  # scikit-learn's booster holds 5 kB for each column and leaf
+MOST_CELLS_AT_ONCE = 25_000_000  # a search holds about five copies of the cells it works on
 MOST_NEIGHBOUR_TESTS = 5000  # each is compared with every training row
 
 
@@ -41,6 +43,12 @@ class Fold:
     dummy_score: float
     all_columns_score: float = np.nan
     all_columns_family: str | None = None
+
+
+def most_at_once(problem: Problem) -> int:
+    """How many searches may run side by side in about a gigabyte. They sample a long table."""
+    n_rows, n_columns = problem.shape
+    return max(1, MOST_CELLS_AT_ONCE // (min(n_rows, LONG_TABLE) * n_columns))
 
 
 def search(

@@ -89,13 +89,13 @@ class Outcome:
                 runs.append(key | {"judge": family, **scores, "mask": mask, "seconds": seconds})
         return tabulate(runs, {"table": list(self.selector.feature_names_in_)})
 
-    @property
+    @cached_property
     def frequency(self) -> pd.Series:
         """For each column, the share of outer folds that chose it."""
         frame = self.comparison.frequency
         return frame[frame["selector"] == SELECTED].set_index("column")["frequency"]
 
-    @property
+    @cached_property
     def scores(self) -> pd.DataFrame:
         """Held-out scores of the selection and of its two baselines."""
         runs = self.comparison.runs

@@ -57,7 +57,7 @@ class Selection(Findings):
         """
         roles = [*self.screening.group_columns, self.screening.time, self.settings["weights"]]
         columns = [*filter(None, roles), *self.selected, str(self.table.y.name)]
-        names = file_names(self.table)
+        names = _file_names(self.table)
         files = {
             names["table"]: self.table.reduced(columns),
             names["report"]: report.render(self, self.explanation).encode(errors="replace"),
@@ -124,14 +124,15 @@ def select(
 
     n_searches = 1 + sum(len(each.problem.splits) for each in trials)
     n_jobs = effective_n_jobs(jobs)
+    n_at_once = min(n_jobs, n_searches, nested.most_at_once(problem))
     selector = WrapperSelector(
         model,
         search=search,
         scoring=scoring,
         max_features=max_features,
         keep=settings["keep"] or None,
-        max_time=None if max_time is None else max_time / math.ceil(n_searches / n_jobs),
-        n_jobs=max(1, n_jobs // n_searches),
+        max_time=None if max_time is None else max_time / math.ceil(n_searches / n_at_once),
+        n_jobs=n_jobs // n_at_once,
         random_state=seed,
     )
     tasks = [delayed(nested.search)(selector, trial)] + [
@@ -141,7 +142,7 @@ def select(
     ]
     with warnings.catch_warnings():  # here, since threads cannot have filters of their own
         warnings.filterwarnings("ignore", f"{CUT_SHORT}|{RARE_CLASS_WARNINGS}")
-        results = iter(spread(tasks, jobs, verbose, prefer="threads"))
+        results = iter(spread(tasks, n_at_once, verbose, prefer="threads"))
     fitted = next(results)
     ours, *others = ([next(results) for _ in each.problem.splits] for each in trials)
     if not np.isfinite([fold.score for fold in ours]).all():
@@ -155,9 +156,17 @@ def select(
     )
 
 
-def check_output(table: Table, options: dict[str, Any], out: str | PathLike[str]) -> None:
-    """Raise now, before a long search with all these options, what `save` would raise after it."""
-    _output_folder(table, questions.settle(table, options), out).check(file_names(table).values())
+def output_paths(
+    table: Table, out: str | PathLike[str], options: dict[str, Any] | None = None
+) -> dict[str, Path]:
+    """Where `save` writes, unless it must number its files. It raises now what `save` would.
+
+    Given the `options` of `select`, that includes an earlier answer that cannot be replaced.
+    """
+    settings = {} if options is None else questions.settle(table, options)
+    folder, names = _output_folder(table, settings, out), _file_names(table)
+    folder.check(names.values())
+    return {kind: folder.folder / name for kind, name in names.items()}
 
 
 def _output_folder(
@@ -166,5 +175,5 @@ def _output_folder(
     return OutputFolder(out, question=[table.fingerprint, settings])
 
 
-def file_names(table: Table) -> dict[str, str]:
+def _file_names(table: Table) -> dict[str, str]:
     return {"table": f"{table.stem}-selected{table.suffix}", "report": f"{table.stem}-report.html"}

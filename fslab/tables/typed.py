@@ -24,6 +24,10 @@ def read_typed(stored: Stored, request: Request, in_memory: bool) -> Contents:
     if not len(frame):
         raise ValueError("There are no rows of data.")
     header = tidy(pa.array(list(frame.columns), pa.string())).to_pylist()
+    if in_memory and (
+        tidied := [old for old, new in zip(frame, header, strict=True) if old != new]
+    ):
+        request.notes.append(f"Tidied the spaces or accents in the names {listing(tidied)}.")
     positions = []
     for j, name in enumerate(header):
         if SAVED_INDEX.fullmatch(name):
