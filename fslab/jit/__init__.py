@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 from numba import TypingError, config, njit, types
 
 from fslab.jit.cache import PackageCache
-from fslab.jit.pipelines import HelperCompiler, KernelCompiler
+from fslab.jit.pipelines import CompactCompiler, HelperCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,9 +17,9 @@ def _compile(function: Function, **options: Any) -> Any:
     return njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
 
 
-def jit(function: Function, **options: Any) -> Function:
+def jit(function: Function, compiler: type = KernelCompiler, **options: Any) -> Function:
     """Compile `function` on its first call, and again only after a jitted source has changed."""
-    compiled = _compile(function, pipeline_class=KernelCompiler, **options)
+    compiled = _compile(function, pipeline_class=compiler, **options)
     if not config.DISABLE_JIT:
         with suppress(RuntimeError):  # numba found no writable cache folder
             compiled._cache = PackageCache(function)
@@ -29,6 +29,14 @@ def jit(function: Function, **options: Any) -> Function:
 def jit_in_place(function: Function) -> Function:
     """`jit` for a function that neither allocates nor returns arrays. It compiles sooner."""
     return jit(function, _nrt=False)
+
+
+def jit_compact(function: Function) -> Function:
+    """`jit_in_place` in about half the time, as LLVM unrolls no loop and vectorises few.
+
+    It suits a function whose hot loops are serial, or are written with `fslab.simd`'s vectors.
+    """
+    return jit(function, CompactCompiler, _nrt=False)
 
 
 def inline(function: Function) -> Function:

@@ -21,6 +21,21 @@ class KernelCompiler(Compiler):
                 gc.enable()
 
 
+class _CompactLibrary(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.add_function_attribute("optsize")
+        super()._optimize_final_module()
+
+
+class CompactCompiler(KernelCompiler):
+    def define_pipelines(self) -> Any:
+        self.state.library = _CompactLibrary(self.state.targetctx.codegen(), "compact")
+        self.state.library.enable_object_caching()
+        return super().define_pipelines()
+
+
 class _HelperLibrary(JITCodeLibrary):
     """A helper's code, left raw for its caller to optimise.
 

@@ -77,10 +77,11 @@ class LogisticFits:
 
     def products(self, fitted: np.ndarray, picked: np.ndarray) -> np.ndarray:
         """The least-squares problem of a Newton step towards `fitted`, from the `picked` fit."""
+        # A light penalty, so that the residuals hold nothing that the picked columns can explain.
         penalty = max(self._weights.mean(), descent.MIN_PENALTY * self._weights.sum())
         chances = self._chances(picked, penalty, self._train)
         doubts = 1 - np.square(chances).sum(axis=0)
-        doubts += LEAST_DOUBT * doubts.mean() + 1e-9
+        doubts += LEAST_DOUBT * doubts.mean() or 1.0
         steps = (fitted - chances)[-len(self._labels.indicators) :] / doubts
         return centred_products(self._cells, steps, self._weights * doubts)[0]
 

@@ -40,6 +40,7 @@ class Fold:
 
         width, n_rows = len(columns), len(self._rows)
         is_wide = width > min(self._n_train, MAX_CANDIDATES)
+        # Rotation gives a column for each training row, from products of all rows.
         self._rotates = is_wide and n_rows <= min(MAX_ROTATED_ROWS, 2 * width)
         self._screened = np.arange(sample.units.max() + 1)
         candidates = np.arange(width)

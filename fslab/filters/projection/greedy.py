@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fslab.jit import inline, jit_in_place
+from fslab.jit import inline, jit_compact, jit_in_place
 
 COPY = 1e-4  # a column is a copy once others leave less than this share of its variance
 
@@ -40,7 +40,10 @@ class Greedy:
 
 @jit_in_place
 def _take_out(products: np.ndarray, floors: np.ndarray, columns: np.ndarray) -> None:
-    """Remove what `columns` explain from the other columns, and from the targets."""
+    """Remove what `columns` explain from the other columns, and from the targets.
+
+    A column's floor becomes infinite once it is taken.
+    """
     for column in columns:
         is_new = products[column, column] > floors[column]
         floors[column] = np.inf
@@ -49,7 +52,7 @@ def _take_out(products: np.ndarray, floors: np.ndarray, columns: np.ndarray) -> 
                 _eliminate(products, column, row, products.shape[1])
 
 
-@jit_in_place
+@jit_compact
 def _find_gains(
     products: np.ndarray,
     floors: np.ndarray,
@@ -57,6 +60,7 @@ def _find_gains(
     block: np.ndarray,
     gains: np.ndarray,
 ) -> None:
+    """Each unit's columns and the targets are copied to `block`, and eliminated there."""
     n_columns = len(floors)
     for unit in range(len(gains)):
         start, size = starts[unit], starts[unit + 1] - starts[unit]

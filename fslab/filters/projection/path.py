@@ -11,6 +11,7 @@ from fslab.filters.projection.fold import MAX_CANDIDATES, Fold
 from fslab.scoring.backend import Checkpoint, carry_on
 from fslab.scoring.linear.descent import MIN_PENALTY
 
+MAX_STEPS = 200  # units that are taken in turn; any more follow by their gain at that point
 PENALTY_STEP = 3.0
 MAX_PENALTY = 100  # times the cells of the table, by which a model is as good as constant
 NEGLIGIBLE = 1e-3  # a relative change in held-out error
@@ -32,12 +33,12 @@ def linear_path(sample: Sample, checkpoint: Checkpoint = carry_on) -> Path:
     columns = np.ascontiguousarray(sample.X.T)
     folds = [Fold(sample, columns, split, checkpoint) for split in sample.splits]
     tuner = Tuner(sample, folds, checkpoint)
-    # This start suits columns that together explain half of the target.
+    # This start suits columns that together explain half of the target. It is always tuned.
     reference = tuner.tune(Fold.reference_answers, len(columns) * tuner.row_weight, np.inf)
 
     whole = Fold(sample, columns, (np.arange(len(sample.X)), np.arange(0)), checkpoint)
     whole.imitate(reference.penalty)
-    order, n_distinct = whole.ranking(min(sample.sizes[-1], MAX_CANDIDATES // 4))
+    order, n_distinct = whole.ranking(min(sample.sizes[-1], MAX_STEPS))
     sizes = np.unique(np.minimum(sample.sizes, max(n_distinct, sample.sizes[0])))
 
     attempts: list[Attempt] = []
@@ -68,7 +69,7 @@ def _has_settled(sizes: np.ndarray, attempts: list[Attempt], reference: Attempt)
     """Whether some prefix rivals the reference, and twice as many units have done no better."""
     errors = np.array([attempt.error for attempt in attempts])
     first = np.argmax(errors <= errors.min() * (1 + NEGLIGIBLE))
-    has_doubled = sizes[len(errors) - 1] >= 2 * sizes[first] + 2
+    has_doubled = sizes[len(errors) - 1] >= 2 * (sizes[first] + 1)
     is_rival = errors.min() <= reference.error * (1 + NEGLIGIBLE)
     return (has_doubled and is_rival) or errors.min() < PERFECT
 
@@ -87,6 +88,7 @@ class Tuner:
         truth, self._informative_rows = sample.targets[None], len(sample.targets)
         if sample.n_classes:
             truth = truth == np.arange(sample.n_classes)[:, None]
+            # As many as would hold the rarer classes' rows if they were half of a binary target.
             rarer = len(sample.targets) - truth.sum(axis=1).max()
             self._informative_rows = 2 * rarer // max(sample.n_classes - 1, 1)
         tests = np.concatenate([test for _, test in sample.splits])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fslab.jit import jit_in_place
+from fslab.jit import jit_compact
 
 
 def standardised(
@@ -18,7 +18,7 @@ def standardised(
     return cells
 
 
-@jit_in_place
+@jit_compact
 def _standardise(
     columns: np.ndarray,
     picked: np.ndarray,

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fslab.jit import inline, jit_in_place, subroutine
+from fslab.jit import inline, jit_compact, subroutine
 from fslab.simd import aligned_empty, fma, item, lane_sum, load, store
 
 TILE = 128  # rows, which are held in registers as one vector
@@ -65,7 +65,7 @@ def add_cross_products(design: np.ndarray, weights: np.ndarray, totals: np.ndarr
             add_products(design, tile, variable, weighted, totals[variable])
 
 
-@jit_in_place
+@jit_compact
 def _add_cross_products(design: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
     add_cross_products(design, weights, totals)
 
@@ -107,7 +107,7 @@ def factor(matrix: np.ndarray, size: int, width: int, floor: float) -> float:
     return least
 
 
-@jit_in_place
+@jit_compact
 def _factor(matrix: np.ndarray, size: int, width: int, floor: float) -> None:
     factor(matrix, size, width, floor)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fslab.jit import inline, jit_in_place, subroutine
+from fslab.jit import inline, jit_compact, subroutine
 from fslab.scoring.linear.algebra import PAD, TILE, add_cross_products, factor, padded_zeros, solve
 from fslab.scoring.linear.likelihood import Labels, Rows, log_loss
 from fslab.simd import fma, lane_sum, load, splat, store
@@ -68,7 +68,7 @@ def _hessian_price(n_tiles: int, size: int) -> float:
     return (n_tiles * size**2 / 2 + factoring) / (n_tiles * (2 * size + exponentials))
 
 
-@jit_in_place
+@jit_compact
 def fit(work: Workspace, labels: Labels, penalties: np.ndarray, tolerance: float) -> float:
     """Leave the optimum's coefficients and logits in `work`. Returns its objective, or NaN."""
     vectors, n_outputs = work.vectors, work.vectors.shape[1]

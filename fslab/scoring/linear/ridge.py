@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.linear_model import LinearRegression, Ridge
 
-from fslab.jit import inline, jit_in_place
+from fslab.jit import inline, jit_compact
 from fslab.scoring.backend import HAND_OVER, Backend, Checkpoint, Need, Request
 from fslab.scoring.folds import Folds
 from fslab.scoring.linear.algebra import (
@@ -172,7 +172,7 @@ class RidgeKernel(Backend):
         return make_products(cells, request.model.fit_intercept)
 
 
-@jit_in_place
+@jit_compact
 def _predict(
     products: Products,
     subsets: Subsets,
