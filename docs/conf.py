@@ -10,6 +10,7 @@ myst_heading_anchors = 4  # as on GitHub
 default_role = "literal"  # docstrings mark code as Markdown does
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
+napoleon_google_docstring = False  # it would take the words before a colon for a type
 napoleon_use_ivar = True
 
 html_theme = "furo"

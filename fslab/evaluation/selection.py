@@ -28,7 +28,17 @@ CUT_SHORT = "The search was cut short"
 
 @dataclass(repr=False)
 class Selection(Findings):
-    """The result of `select`. `print` gives its short form, and Jupyter shows its report."""
+    """The result of `select`. `print` gives its short form, and Jupyter shows its report.
+
+    Attributes
+    ----------
+    selected : list of str
+        The chosen columns, in the table's order.
+    selector : WrapperSelector
+        The search on all rows. Its `model_` is the tuned model, which is not yet fitted.
+    metric : str
+        The scikit-learn metric behind the scores.
+    """
 
     jobs: int | None = None
 
