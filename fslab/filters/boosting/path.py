@@ -18,7 +18,9 @@ FIRST_STOP = 2  # the earliest of those stages at which a fit may end
 FEW_LEAVES, MANY_LEAVES = 4, 12
 LONG_TABLE = 2000  # rows from which finer bins repay their time
 PATIENCE = 3  # sizes in a row that bring next to nothing, after which the path ends
-FAR_BEHIND = 1.05  # times a rival's error after as many rounds: more rounds seldom make that up
+# A fit is far behind another if, after as many rounds, its error is greater by this share,
+FAR_BEHIND = 0.05
+WOBBLE = 5  # and by this over the root of the number of held-out rows, which luck does not reach
 
 
 class _Fit(NamedTuple):
@@ -31,7 +33,8 @@ class _Fit(NamedTuple):
     stage_errors: list[float]  # of every stage that was reached
 
     def is_far_ahead_of(self, stage: int, error: float) -> bool:
-        return error > FAR_BEHIND * self.stage_errors[min(stage, len(self.stage_errors) - 1)]
+        margin = max(FAR_BEHIND, WOBBLE / np.sqrt(self.answers.shape[1]))
+        return error > (1 + margin) * self.stage_errors[min(stage, len(self.stage_errors) - 1)]
 
 
 def trees_path(sample: Sample, checkpoint: Checkpoint) -> Path:
