@@ -1,7 +1,7 @@
 """The default selector on real tables: its error, its steadiness across seeds, and rare events.
 
 python benchmarks/default.py error [--second]     against the best plain model on all columns
-python benchmarks/default.py stability [--second] Nogueira's index over ten seeds
+python benchmarks/default.py stability [--second] Nogueira's index over seeds, folds and rows
 python benchmarks/default.py rare [--second]      logistic AUC where a class has over 80%
 python benchmarks/default.py long                 a sampled search against an unsampled one
 """
@@ -75,16 +75,28 @@ def error(tables, n_splits):
     print(f"1,000 x 30: {seconds(lambda: WrapperSelector().fit(X, y), 3, 3):.2f} s")
 
 
-def steadiness(tables, _):
-    indices = []
+def steadiness(tables, n_splits):
+    """The default's folds ignore the seed, so other folds and other rows are the harder tests."""
+
+    def index(fits):
+        masks = np.array([fit.support_ for fit in fits])
+        return 1.0 if (masks == masks[0]).all() else stability(masks)
+
+    def refolded(seed):
+        with patch("fslab.selectors.planning.PATH_SEED", seed):
+            return WrapperSelector(random_state=seed).fit(X, y)
+
+    rows = {}
     for table in tables:
         X, y, _ = real.load(table)
-        fits = [WrapperSelector(random_state=seed).fit(X, y) for seed in range(10)]
-        masks = np.array([fit.support_ for fit in fits])
-        indices.append(1.0 if (masks == masks[0]).all() else stability(masks))
-        choices = " ".join(f"{fit.family_[0]}{fit.support_.sum()}" for fit in fits)
-        print(f"{table:32} {indices[-1]:.2f}  {choices}", flush=True)
-    print(f"mean {np.mean(indices):.3f}")
+        trials = [Trial(table, split) for split in range(n_splits)]
+        rows[table] = {
+            "seeds": index(WrapperSelector(random_state=seed).fit(X, y) for seed in range(10)),
+            "other folds": index(map(refolded, range(5))),
+            "other rows": index(WrapperSelector().fit(*trial.rows()) for trial in trials),
+        }
+        print(table, *(f"{name} {value:.2f}" for name, value in rows[table].items()), flush=True)
+    print(pd.DataFrame(rows).mean(axis=1).round(3).to_string())
 
 
 def rare(tables, n_splits):

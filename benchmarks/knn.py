@@ -1,6 +1,6 @@
 """k-NN on paper A's datasets, beside a plain loop, on one thread: `python benchmarks/knn.py`.
 
-Also forward search beside scikit-learn's, and the kernel's share of the core's peak rate.
+Also the cost of ROC AUC, and the kernel's share of the core's peak rate.
 For AVX2 alone, set NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma OPENBLAS_CORETYPE=Haswell.
 """
 
@@ -10,9 +10,7 @@ import numpy as np
 import pandas as pd
 from numba import njit
 from scipy.stats import gmean
-from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_limits
 from timing import distinct_masks, make_table, plain_loop, seconds
@@ -46,14 +44,14 @@ def paper_a():
     print("Microseconds a subset, and times quicker than the loop", table.round(1), sep="\n")
 
 
-def forward():
-    for n, d in [(200, 30), (600, 20), (1000, 30)]:
-        (X, y), cv = make_table(n, d), StratifiedKFold(5)
-        theirs = SequentialFeatureSelector(KNeighborsClassifier(), n_features_to_select=6, cv=cv)
-        ours = WrapperSelector(KNeighborsClassifier(), "forward", cv, n_features=6)
-        ratio = seconds(partial(theirs.fit, X, y)) / seconds(partial(ours.fit, X, y))
-        same = (ours.support_ == theirs.support_).all()
-        print(f"Forward search on {n} x {d}: {ratio:.0f}x, same columns: {same}")
+def cost_of_auc():
+    for n, d in [(200, 30), (1000, 30), (5000, 30)]:
+        (X, y), masks = make_table(n, d), distinct_masks(d, 100)
+        scorers = [SubsetScorer(BRUTE, X, y, scoring=name) for name in ("roc_auc", "accuracy")]
+        for scorer in scorers:
+            scorer(masks[:1])
+        auc, accuracy = (seconds(partial(scorer, masks)) for scorer in scorers)
+        print(f"{n} x {d}: ROC AUC costs {auc / accuracy:.2f} times accuracy")
 
 
 def peak_rate(multiply_add, dtype):
@@ -91,5 +89,5 @@ def share_of_peak():
 if __name__ == "__main__":
     with threadpool_limits(1):
         paper_a()
-        forward()
+        cost_of_auc()
         share_of_peak()

@@ -19,7 +19,8 @@ from timing import distinct_masks, plain_loop, seconds
 from fslab import SubsetScorer, load_dataset
 from fslab.datasets import PAPER_B, as_numbers
 from fslab.problem.splits import make_splits
-from fslab.scoring.folds import make_folds
+from fslab.scoring.backend import Need, Request, carry_on
+from fslab.scoring.folds import Preparation, make_folds
 from fslab.scoring.svm import RelativeGammaSVC, SvmKernel
 
 PACKAGED = [name for name in PAPER_B if name not in ("parkinsons", "gla180", "gli85")]
@@ -56,7 +57,8 @@ def differences(X, y, splits, masks):
     differ = []
     for C, mask in zip([0.1, 1, 10, 100] * 2, masks, strict=False):
         model, Z = RelativeGammaSVC(C=C, gamma=1), X[:, mask]
-        ours = SvmKernel(model, make_folds(X, y, splits), np.unique(y))(mask[None], lambda: None)
+        request = Request(model, Preparation(), Need.PREDICTIONS, y, np.unique(y), None)
+        ours = SvmKernel(request, make_folds(X, y, splits))(mask[None], carry_on)[:, 0]
         theirs = np.concatenate([model.fit(Z[a], y[a]).predict(Z[b]) for a, b in splits])
         differ.extend(ours[0] != theirs)
     return differ

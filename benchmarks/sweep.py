@@ -18,7 +18,10 @@ import numba
 import numpy as np
 import pandas as pd
 import peers
+import real_speed
 import seaborn as sns
+from real import load as load_real
+from scipy.stats import gmean
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import ShuffleSplit, StratifiedKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
@@ -31,6 +34,7 @@ from threadpoolctl import threadpool_limits
 from timing import distinct_masks, make_table, plain_loop, seconds
 
 from fslab import SubsetScorer, WrapperSelector, compare
+from fslab.scoring.models import FAMILIES, family_model
 from fslab.searches import SEARCHES, RandomSearch
 
 ROOT = Path(__file__).parents[1]
@@ -66,14 +70,16 @@ def label(n, d, settings):
 
 
 def scoring_cell(n, d, models, density=0.5, scaler=None, **table):
-    """Seconds a subset, with five folds; above 5,000 rows, with one of them."""
-    X, y = make_table(n, d, **table)
-    splits = list(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y))[
-        : 5 if n <= 5000 else 1
-    ]
-    masks = distinct_masks(d, 30 if n * n * d < 1e8 else 2, density)
     if scaler:
         models = {name: make_pipeline(SCALERS[scaler], model) for name, model in models.items()}
+    masks = distinct_masks(d, 30 if n * n * d < 1e8 else 2, density)
+    return race(*make_table(n, d, **table), models, masks)
+
+
+def race(X, y, models, masks):
+    """Seconds a subset, ours and the quickest rival's. Five folds; above 10,000 rows, one."""
+    splits = list(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y))
+    splits = splits[: 5 if len(y) <= 10_000 else 1]
     scorer = SubsetScorer(next(iter(models.values())), X, y, splits)
     scorer(masks[:1])
     few = masks[:4]
@@ -83,6 +89,28 @@ def scoring_cell(n, d, models, density=0.5, scaler=None, **table):
     }
     best = min(rivals, key=rivals.get)
     return seconds(partial(scorer, masks), 0.1) / len(masks), best, rivals[best]
+
+
+def real():
+    ratios = {}
+    for table in real_speed.UNSEEN:
+        X, y = real_speed.load_numbers(table)
+        name = f"{table.partition('/')[2]}, {label(*X.shape, {})}"
+        for kind, model in real_speed.MODELS.items():
+            ours, rival, theirs = race(X, y, {"plain loop": model}, distinct_masks(X.shape[1], 4))
+            ratios[name, kind] = theirs / ours
+            yield f"{name}, {kind}", ours, rival, theirs
+    print(pd.Series(ratios).unstack(sort=False).round(1).to_string())
+    print(f"Geometric mean: {gmean(list(ratios.values())):.1f}")
+
+
+def awkward():
+    """Generated tables with what real ones have, under each family's model and a bare 5-NN."""
+    models = {family: family_model(family, True)[1:] for family in FAMILIES}
+    for kind in ("heavy tails", "outliers", "mixed units", "many zeros", "text"):
+        X, y = make_table(1000, 30, kind=kind)
+        for name, model in (models | {"5-NN": KNeighborsClassifier()}).items():
+            yield f"{kind}, {name}", *race(X, y, {"plain loop": model}, distinct_masks(30, 4))
 
 
 def knn():
@@ -179,32 +207,47 @@ def filters():
 
 def run_python(*arguments, **settings):
     """A fresh process's CPU seconds, and what it printed."""
-    settings |= {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(ROOT / "benchmarks")}
+    places = os.pathsep.join(map(str, [ROOT, ROOT / "benchmarks"]))
+    settings |= {"OMP_NUM_THREADS": "1", "PYTHONPATH": places}
     command, before = [sys.executable, *arguments], os.times()
     printed = subprocess.check_output(command, env=os.environ | settings, stderr=subprocess.DEVNULL)
     return sum(os.times()[2:4]) - sum(before[2:4]), printed.decode()
 
 
 def interfaces():
-    """Seconds for the whole call; there is no rival."""
-    fit = "import fslab, timing; fslab.WrapperSelector().fit(*timing.make_table(200, 30))"
+    """Seconds for the whole call; there is no rival. The command includes starting Python."""
+    yield "import WrapperSelector", run_python("-c", "from fslab import WrapperSelector")[0]
+    tables = {label(n, d, {}): make_table(n, d) for n, d in ((1000, 30), (100, 5000))}
+    tables["check_times"] = load_real("modeldata/check_times")[:2]
+    tables["OJ"] = load_real("ISLR/OJ")[:2]
     with tempfile.TemporaryDirectory() as folder:
-        yield "import fslab", run_python("-c", "import fslab")[0]
-        yield "import WrapperSelector", run_python("-c", "from fslab import WrapperSelector")[0]
-        for state in ("cold", "warm"):
-            yield f"first default fit, {state}", run_python("-c", fit, NUMBA_CACHE_DIR=folder)[0]
-        for n, d in ((1000, 30), (100, 5000), (10_000, 30)):
-            X, y = make_table(n, d)
-            selector = WrapperSelector(random_state=0).fit(X, y)
-            yield f"default fit, {label(n, d, {})}", seconds(partial(selector.fit, X, y))
-            nested = partial(compare, {"fslab": selector}, {"table": (X, y)}, verbose=0)
-            yield f"compare, {label(n, d, {})}", seconds(nested)
-            path = Path(folder, "table.csv")
+        for name, (X, y) in tables.items():
+            path = Path(folder, f"{len(y)}.csv")
             pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(path, index=False)
+            # SVR is not compiled, and would take an hour on the long regression.
+            for family in [None, *FAMILIES][: 4 if name == "check_times" else None]:
+                cell = f"{name}, {family or 'default'}"
+                selector = WrapperSelector(family, random_state=0).fit(X, y)
+                yield f"fit, {cell}", seconds(partial(selector.fit, X, y))
+                tried = {"fslab": selector}, {"table": (X, y)}
+                nested = partial(compare, *tried, estimator=family, verbose=0)
+                yield f"compare, {cell}", seconds(nested)
+                options = ["--target", "y", "--jobs", "1", "--out", folder]
+                options += ["--model", family] if family else []
+                yield f"select, {cell}", run_python("-m", "fslab", "select", path, *options)[0]
+
+
+def first():
+    """Wall seconds of `fslab select` on all cores, with an empty cache of machine code and again."""
+    with tempfile.TemporaryDirectory() as folder:
+        X, y = make_table(1000, 30)
+        path = Path(folder, "table.csv")
+        pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(path, index=False)
+        for run in ("first", "second"):
+            started = time.perf_counter()
             command = ("-m", "fslab", "select", path, "--target", "y", "--out", folder)
-            yield f"fslab select, {label(n, d, {})}", run_python(*command)[0]
-        command = ("-m", "fslab", "reproduce", "hbgepso", "--jobs", "1", "--out", folder)
-        yield "fslab reproduce, paper A", run_python(*command)[0]
+            run_python(*command, NUMBA_CACHE_DIR=folder)
+            yield f"select, 1,000 × 30, {run} run", time.perf_counter() - started
 
 
 def growth():
@@ -224,7 +267,7 @@ def growth():
 
 def stopping():
     """Wall seconds from `max_time` to the end of the fit; it comes after the first subset."""
-    for model, n, d in ((None, 100_000, 50), (None, 200, 50_000), (SVC(), 10_000, 20)):
+    for model, n, d in (("knn", 100_000, 50), ("knn", 200, 50_000), (SVC(), 10_000, 20)):
         X, y = make_table(n, d)
         for name, search in (("random", RandomSearch(30, 10**6)), ("auto", "auto")):
             selector = WrapperSelector(
@@ -233,7 +276,7 @@ def stopping():
             started = time.perf_counter()
             selector.fit(X, y)
             yield (
-                f"{model or 'k-NN'}, {label(n, d, {})}, {name}",
+                f"{model}, {label(n, d, {})}, {name}",
                 time.perf_counter() - started - 10,
             )
 
@@ -256,7 +299,10 @@ def plot(table):
     grid.savefig(PLOT, dpi=130)
 
 
-SECTIONS = (knn, svm, general, searches, libraries, filters, interfaces, growth, stopping)
+SECTIONS = (
+    *(real, awkward, knn, svm, general, searches, libraries, filters),
+    *(interfaces, first, growth, stopping),
+)
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

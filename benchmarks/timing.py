@@ -26,6 +26,16 @@ def make_table(n, d, classes=2, kind="continuous", signal=0.7):
         X = 1.0 * (X > 0)
     if kind == "duplicates":
         X = X[rng.integers(max(n // 50, 5), size=n)]
+    if kind == "heavy tails":
+        X = np.exp(2 * X)
+    if kind == "outliers":
+        X *= np.where(rng.random((n, d)) < 0.002, 1e4, 1)
+    if kind == "mixed units":
+        X *= 10.0 ** rng.integers(-3, 6, size=d)
+    if kind == "many zeros":
+        X = np.maximum(X - 1.2, 0)
+    if kind == "text":  # as a model sees it: five indicators for each column
+        X = 1.0 * np.hstack([np.digitize(X[:, : d // 5], [-1, 0, 1, 2]) == i for i in range(5)])
     return X, y
 
 
