@@ -71,8 +71,8 @@ def test_copies_come_last_and_no_size_holds_one():
 def test_a_rare_amount_is_not_dropped_as_a_copy_of_its_flag():
     X, e = noise(3000, 3)
     amount = np.where(X[:, 0] > 2, np.exp(X[:, 1]), 0)
-    path, errors = trace(np.column_stack([amount > 0, amount, X[:, 2]]), amount + 0.01 * e)
-    assert chosen(path, errors) == {1}
+    path, _ = trace(np.column_stack([amount > 0, amount, X[:, 2]]), amount + 0.01 * e)
+    assert path.order.tolist() == [1, 2, 0]  # the flag is the copy, and goes behind the noise
 
 
 def test_kept_columns_are_in_every_model_and_their_copies_are_not_chosen():

@@ -6,7 +6,7 @@ import numpy as np
 
 from fslab.filters.boosting.order import ForwardOrder, columns_of, family_rules
 from fslab.filters.boosting.screen import screened_units
-from fslab.filters.paths import TOLERANCE, Path, Sample, shortest_good_enough
+from fslab.filters.paths import TOLERANCE, Path, Sample, shortest_good_enough, tolerance
 from fslab.scoring.backend import Checkpoint
 from fslab.scoring.trees.booster import Booster, Fold
 from fslab.scoring.trees.family import DEFAULTS
@@ -64,6 +64,7 @@ def trees_path(sample: Sample, checkpoint: Checkpoint) -> Path:
             break
     fits[longest] = widest
     overall.first(longest)
+    fits = _without_lucky_dips(fits, validation)
 
     errors = np.array([fit.error for fit in fits.values()])
     enough = list(fits.values())[shortest_good_enough(errors, validation.blind_error)]
@@ -79,6 +80,21 @@ def _has_levelled(errors: list[float], widest: float) -> bool:
     if len(errors) <= PATIENCE or min(errors) > widest * (1 + TOLERANCE):
         return False
     return min(errors[-PATIENCE:]) > min(errors[:-PATIENCE]) * (1 - TOLERANCE / 2)
+
+
+def _without_lucky_dips(fits: dict[int, _Fit], validation: "_Validation") -> dict[int, _Fit]:
+    """End at the first prefix that rivals the widest, and that no other beats by more than luck.
+
+    A column of noise moves a few cuts, and so can lower the error by some percent.
+    """
+    widest, best = fits[max(fits)], min(fits.values(), key=lambda fit: fit.error)
+    good_enough = widest.error + tolerance(widest.error, validation.blind_error)
+    last = next(
+        size
+        for size, fit in fits.items()
+        if fit.error <= good_enough and not validation.is_clearly_worse(fit, best)
+    )
+    return {size: fit for size, fit in fits.items() if size <= last}
 
 
 def _settings(rules: Rules, n_rounds: int, max_bins: int) -> dict[str, Any]:
@@ -141,6 +157,15 @@ class _Validation:
         best = int(np.argmin(errors))
         return _Fit(errors[best], answers[best], STAGES[best], rules, errors)
 
+    def is_clearly_worse(self, fit: _Fit, other: _Fit) -> bool:
+        """By over two standard errors of the rows' differences."""
+        gaps = self._losses(fit.answers) - self._losses(other.answers)
+        gaps = gaps if self._weights is None else gaps * self._weights
+        return bool(gaps.mean() > 2 * gaps.std() / np.sqrt(len(gaps)))
+
+    def _losses(self, answers: np.ndarray) -> np.ndarray:
+        return ((answers - self._truth) ** 2).sum(axis=0)
+
     def _error(self, answers: np.ndarray) -> float:
         """The Brier score, or the mean squared error."""
-        return float(np.average(((answers - self._truth) ** 2).sum(axis=0), weights=self._weights))
+        return float(np.average(self._losses(answers), weights=self._weights))
