@@ -25,6 +25,7 @@ def rugged(mask):
 
 class ShuffledRankings:
     n_rows = 1000
+    guide = None
 
     def order(self, name):
         return np.random.default_rng(list(name.encode())).permutation(WIDTH)

@@ -223,7 +223,6 @@ def test_a_dropped_column_still_shows_related_rows(tmp_path):
         fslab.select(frame, "y", drop="y")
 
 
-def test_a_frames_names_are_tidied_with_a_note():
+def test_the_selected_names_index_the_frame_that_was_given():
     frame = NOISE.rename(columns={"a": " a "}).assign(y=NOISE.a)
-    selection = fslab.select(frame, "y", **QUICK)
-    assert selection.selected == ["a"] and "names ' a '" in selection.notes[0]
+    assert fslab.select(frame, "y", **QUICK).selected == [" a "]

@@ -13,6 +13,7 @@ from fslab.filters.guides import LONG_TABLE
 from fslab.problem import Problem
 from fslab.problem.splits import Split
 from fslab.scoring.models import family_model
+from fslab.selectors.planning import PATH_SEED
 from fslab.selectors.wrapper import WrapperSelector
 
 WIDEST_FOR_TREES = 2000  # scikit-learn's booster holds 5 kB for each column and leaf
@@ -60,7 +61,7 @@ def search(
         problem, holdout = problem.take(rows), holdout.take(rows)
     selector, cv = clone(selector), INNER_FOLDS
     if not holdout.plain:
-        splits = holdout.splits(problem.targets, problem.classify, cv, selector.random_state)
+        splits = holdout.splits(problem.targets, problem.classify, cv, PATH_SEED)
         selector.set_params(cv=splits or cv)  # too few rows cost the search, not the estimate
     return selector.fit(replace(problem, splits=()))
 

@@ -99,7 +99,7 @@ def _are_counts(values: np.ndarray, frequencies: np.ndarray) -> bool:
     if frequencies.size < FEWEST_COUNTS:
         return False
     thin = max(THIN_TAIL * frequencies.sum(), 2)
-    has_tail = frequencies[-1] <= thin or (values[0] not in (0, 1) and frequencies[0] <= thin)
+    has_tail = frequencies[-1] <= thin or (values[0] > 1 and frequencies[0] <= thin)
     if not has_tail or frequencies.max() < 4 * frequencies.min():
         return False
     # Square roots give every frequency the same noise, with a standard deviation of a half.

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.impute import SimpleImputer
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -109,7 +110,8 @@ def weight_parameter(model: Any) -> str | None:
         return inner and f"{model.steps[-1][0]}__{inner}"
     if isinstance(model, TransformedTargetRegressor):
         return weight_parameter(model.regressor) if model.regressor else "sample_weight"
-    if hasattr(model, "cv") and hasattr(model, "estimator"):  # a grid search passes them on
+    is_search = hasattr(model, "cv") and hasattr(model, "estimator")
+    if is_search or isinstance(model, RFE | SelectFromModel):  # they pass their keywords on
         return weight_parameter(model.estimator)
     return "sample_weight" if has_fit_parameter(model, "sample_weight") else None
 

@@ -23,11 +23,9 @@ def read_typed(stored: Stored, request: Request, in_memory: bool) -> Contents:
     frame = stored.frame
     if not len(frame):
         raise ValueError("There are no rows of data.")
-    header = tidy(pa.array(list(frame.columns), pa.string())).to_pylist()
-    if in_memory and (
-        tidied := [old for old, new in zip(frame, header, strict=True) if old != new]
-    ):
-        request.notes.append(f"Tidied the spaces or accents in the names {listing(tidied)}.")
+    header = list(frame.columns)
+    if not in_memory:  # a frame's names stay, so that the selected ones can index it
+        header = tidy(pa.array(header, pa.string())).to_pylist()
     positions = []
     for j, name in enumerate(header):
         if SAVED_INDEX.fullmatch(name):
@@ -36,7 +34,8 @@ def read_typed(stored: Stored, request: Request, in_memory: bool) -> Contents:
                 continue
             header[j] = ROW_NAMES
         positions.append(j)
-    names = name_columns([header[j] for j in positions], request)
+    names = [header[j] for j in positions]
+    names = names if in_memory else name_columns(names, request)
     request.settle_names(names)
     frame = frame.iloc[:, positions].set_axis(names, axis=1).drop(columns=request.drop)
 
