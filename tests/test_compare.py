@@ -275,6 +275,15 @@ def test_weights_reach_the_selector_the_judge_and_the_score():
         assert run.score == pytest.approx(judge.score(X[test][:, [2]], y[test], weights[test]))
 
 
+@pytest.mark.parametrize(
+    "selector", [RFECV(Ridge(), cv=2), SequentialFeatureSelector(Ridge(), cv=2)], ids=type
+)
+def test_a_selector_that_takes_no_weights_is_fitted_without(selector):
+    data = {"data": (X, X[:, 2])}
+    runs = compare({"theirs": selector}, data, estimator=Ridge(), cv=2, sample_weight=1 + Y).runs
+    assert all(2 in chosen for chosen in runs["selected"])
+
+
 @pytest.mark.parametrize("estimator", [None, "knn"])
 def test_the_order_of_the_rows_changes_nothing(estimator):
     coarse, rows = np.sign(X), np.argsort(Y, kind="stable")  # full of ties, and sorted by class

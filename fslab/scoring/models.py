@@ -103,6 +103,11 @@ def _has_defaults(step: Any, *kinds: type) -> bool:
     return repr(step.get_params() | ignored) == repr(type(step)().get_params() | ignored)
 
 
+def is_tuner(model: Any) -> bool:
+    """Whether it searches for the settings of its `estimator`, as `GridSearchCV` does."""
+    return hasattr(model, "param_grid") or hasattr(model, "param_distributions")
+
+
 def weight_parameter(model: Any) -> str | None:
     """The keyword by which `model.fit` takes weights for its last step, if that takes any."""
     if isinstance(model, Pipeline):
@@ -110,8 +115,7 @@ def weight_parameter(model: Any) -> str | None:
         return inner and f"{model.steps[-1][0]}__{inner}"
     if isinstance(model, TransformedTargetRegressor):
         return weight_parameter(model.regressor) if model.regressor else "sample_weight"
-    is_search = hasattr(model, "cv") and hasattr(model, "estimator")
-    if is_search or isinstance(model, RFE | SelectFromModel):  # they pass their keywords on
+    if is_tuner(model) or type(model) in (RFE, SelectFromModel):  # they pass their keywords on
         return weight_parameter(model.estimator)
     return "sample_weight" if has_fit_parameter(model, "sample_weight") else None
 

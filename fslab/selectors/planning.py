@@ -12,7 +12,7 @@ from fslab.limits import Limits
 from fslab.objective import StopSearch
 from fslab.problem import Problem
 from fslab.scoring.backend import carry_on
-from fslab.scoring.models import check_family, family_model, family_scoring, last_step
+from fslab.scoring.models import check_family, family_model, family_scoring, is_tuner, last_step
 
 # Near the best size the error is flat, so that mere luck in the folds would add or drop columns.
 # The paths therefore draw their folds from the table alone, whatever the user's seed.
@@ -71,7 +71,7 @@ def _families_to_trace(estimator: Any, problem: Problem) -> list[str]:
 def nearest_family(model: Any) -> str:
     """The family whose ranking suits the user's own model; for an unknown one, "trees"."""
     model = last_step(model)
-    while hasattr(model, "param_grid") or hasattr(model, "param_distributions"):
+    while is_tuner(model):
         model = last_step(model.estimator)
     if isinstance(model, SVC | SVR) and model.kernel != "linear":
         return "knn"

@@ -194,7 +194,8 @@ def _numbers_a_sorted_file(witnesses: Witnesses, column: int) -> bool:
 def _drifts(witnesses: Witnesses, column: int) -> bool:
     """Whether another measurement moves up and down in small steps along this column."""
     rows = _along(witnesses, column)
-    steps = np.abs(np.diff(witnesses.ranks[:, rows])).mean(axis=1)  # by chance, a third of the range
+    # By chance, a step is a third of the range.
+    steps = np.abs(np.diff(witnesses.ranks[:, rows])).mean(axis=1)
     is_fine = (witnesses.table.n_levels[witnesses.columns] >= FINE_LEVELS) & ~witnesses.text
     wanders = ~_is_monotonic(np.diff(witnesses.codes[:, rows])) & (witnesses.columns != column)
     return bool(((steps < RANK_STEPS / 6) & is_fine & wanders).any())
