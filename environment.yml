@@ -15,7 +15,7 @@ dependencies:
   - pandas>=2.2.2
   - pyarrow>=17
   - pyzmq>=26
-  - scikit-learn>=1.8
+  - scikit-learn>=1.10
   - scipy>=1.13
   - statsmodels>=0.14.2
   # pip adds fslab, and whatever else pyproject.toml names.

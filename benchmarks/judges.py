@@ -106,13 +106,7 @@ def _inner_folds(trial):
 
 
 def _tuned_logistic(trial, **settings):
-    return LogisticRegressionCV(
-        cv=_inner_folds(trial),
-        scoring="neg_log_loss",
-        random_state=0,
-        use_legacy_attributes=False,
-        **settings,
-    )
+    return LogisticRegressionCV(cv=_inner_folds(trial), scoring="neg_log_loss", **settings)
 
 
 @cached
@@ -121,7 +115,7 @@ def linear_judge(trial, columns):
     train, test, _ = trial.encoded(columns)
     model = RidgeCV(np.logspace(-2, 5, 15))
     if trial.classify:
-        model = _tuned_logistic(trial, Cs=np.logspace(-3, 2, 8), l1_ratios=[0], max_iter=300)
+        model = _tuned_logistic(trial, alphas=np.logspace(3, -2, 8), max_iter=300)
     model.fit(train, trial.rows()[1])
     return held_out_error(model, test, trial.rows(held_out=True)[1], trial.classify)
 
@@ -153,11 +147,10 @@ def lasso(trial):
     """Cross-validated lasso. A short list comes from the first penalty that lets enough in."""
     ((X, _, sources), encoding_seconds), y = timed(trial.encoded), trial.rows()[1]
     if trial.classify:
-        solver = {"solver": "liblinear" if y.max() == 1 else "saga", "tol": 1e-3}
-        model = _tuned_logistic(trial, Cs=np.logspace(-3, 1, 10), l1_ratios=[1], **solver)
+        model = _tuned_logistic(trial, alphas=np.logspace(3, -1, 10), l1_ratios=[1])
         path = (
-            LogisticRegression(C=C, l1_ratio=1, random_state=0, **solver).fit(X, y).coef_
-            for C in np.geomspace(2 / len(y), 10, 80)
+            LogisticRegression(alpha=alpha, l1_ratio=1).fit(X, y).coef_
+            for alpha in np.geomspace(len(y) / 2, 0.1, 80)
         )
     else:
         model = LassoCV(cv=_inner_folds(trial))

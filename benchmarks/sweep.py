@@ -238,7 +238,7 @@ def interfaces():
 
 
 def first():
-    """Wall seconds of `fslab select` on all cores, with an empty cache of machine code and again."""
+    """Wall seconds of `fslab select` on all cores: with no machine code cached, and again."""
     with tempfile.TemporaryDirectory() as folder:
         X, y = make_table(1000, 30)
         path = Path(folder, "table.csv")

@@ -54,7 +54,7 @@ def name_flags(message: str) -> str:
         name = found[1].replace("_", "-")
         try:
             value = ast.literal_eval(found[2])
-        except (SyntaxError, ValueError):
+        except SyntaxError, ValueError:
             return found[0]
         if value is False:
             return f"--no-{name}"

@@ -86,7 +86,7 @@ def test_regression_agrees_with_scikit_learn(seed):
 def test_logistic_regression_reaches_the_optimum(seed):
     rng = np.random.default_rng(seed)
     model = LogisticRegression(
-        C=10.0 ** rng.integers(-2, 1),
+        alpha=10.0 ** -rng.integers(-2, 1),
         class_weight=[None, "balanced", {0: 3.0}][rng.integers(3)],
         tol=[1e-4, 1e-7][rng.integers(2)],
         max_iter=1000,
@@ -137,7 +137,7 @@ def test_a_fold_keeps_nothing_of_the_fit_that_it_starts_from():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(3000, 12)), rng.integers(2, size=3000)
     X[:, 0], y[-20:] = np.arange(3000) >= 2980, 1
-    model = make_pipeline(LogisticRegression(C=1e4, solver="newton-cholesky"))
+    model = make_pipeline(LogisticRegression(alpha=1e-4, solver="newton-cholesky"))
     splits = list(KFold(5).split(X))
     answer = kernel(model, X, y, splits, Need.DECISIONS)(np.ones((1, 12), bool), carry_on)[0]
     truth = expected(model, X, y, splits, Need.DECISIONS)
@@ -163,7 +163,7 @@ def test_scikit_learn_answers_where_it_stops_short_of_the_optimum(case):
     model = LogisticRegression()
     if case == "separable":
         X[:, 0] = y
-        model = make_pipeline(StandardScaler(), LogisticRegression(C=1e4))
+        model = make_pipeline(StandardScaler(), LogisticRegression(alpha=1e-4))
     elif case == "nearly collinear":
         X, y = np.c_[X[:, 0], X[:, 0] + 1e-7 * X[:, 1]], X[:, 1]
         model, scoring = LinearRegression(), "r2"
@@ -180,9 +180,9 @@ def test_scikit_learn_answers_where_it_stops_short_of_the_optimum(case):
         Ridge(solver="lsqr"),
         Ridge(0),
         LinearRegression(positive=True),
-        LogisticRegression(solver="liblinear"),
+        LogisticRegression(solver="sag"),
         LogisticRegression(solver="saga", l1_ratio=1),
-        LogisticRegression(C=np.inf),
+        LogisticRegression(alpha=0),
         LogisticRegression(max_iter=5),
         LogisticRegression(tol=0.1),
         LogisticRegression(fit_intercept=False),
@@ -192,6 +192,21 @@ def test_scikit_learn_answers_where_it_stops_short_of_the_optimum(case):
 def test_other_settings_take_the_general_path(model):
     X = np.random.default_rng(0).normal(size=(30, 3))
     assert not SubsetScorer(model, X, np.arange(30) % 2).compiled
+
+
+def test_the_older_c_is_the_inverse_of_alpha():
+    X, y = load_dataset("wine")
+    older, newer, usual = (
+        SubsetScorer(
+            make_pipeline(StandardScaler(), LogisticRegression(**penalty)),
+            X,
+            y,
+            scoring="neg_log_loss",
+        )
+        for penalty in ({"C": 0.125}, {"alpha": 8}, {})
+    )
+    everything = np.ones(13, bool)
+    assert older.compiled and older(everything) == newer(everything) != usual(everything)
 
 
 @pytest.mark.parametrize("model", [Ridge(), LogisticRegression()], ids=repr)

@@ -388,13 +388,15 @@ def test_a_column_transformer_works_on_the_subsets_columns(numbers, words):
     X = X.assign(word=list("abc") * 30)
     y = X.x2 + 2 * (X.word == "a") > 1
     steps = make_column_transformer((StandardScaler(), numbers), (OneHotEncoder(), words))
-    selector = WrapperSelector(make_pipeline(steps, LogisticRegression(C=100)), "forward", cv=2)
+    selector = WrapperSelector(
+        make_pipeline(steps, LogisticRegression(alpha=0.01)), "forward", cv=2
+    )
     assert list(selector.set_params(random_state=0).fit(X, y).get_feature_names_out()) == [
         "x2",
         "word",
     ]
     by_hand = ColumnTransformer([("x", StandardScaler(), ["x2"]), ("w", OneHotEncoder(), ["word"])])
-    for model in (make_pipeline(by_hand, LogisticRegression(C=100)), selector.model_):
+    for model in (make_pipeline(by_hand, LogisticRegression(alpha=0.01)), selector.model_):
         scores = cross_val_score(model, X[["x2", "word"]], y, cv=selector.splits_)
         assert selector.cv_score_ == pytest.approx(scores.mean())
 

@@ -41,13 +41,13 @@ class Comparison:
     summary: pd.DataFrame
     frequency: pd.DataFrame
 
-    def plot_scores(self) -> "Figure":
+    def plot_scores(self) -> Figure:
         """Held-out scores by fold, with their mean and standard deviation."""
         from fslab.evaluation.plots import plot_scores
 
         return plot_scores(self.runs)
 
-    def plot_frequency(self, top: int = 20) -> "Figure":
+    def plot_frequency(self, top: int = 20) -> Figure:
         """How often the `top` most chosen columns of each dataset were chosen."""
         from fslab.evaluation.plots import plot_frequency
 

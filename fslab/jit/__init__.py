@@ -3,21 +3,21 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba import TypingError, config, njit, types
 
 from fslab.jit.cache import PackageCache
 from fslab.jit.pipelines import CompactCompiler, HelperCompiler, KernelCompiler
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def _compile(function: Function, **options: Any) -> Any:
+def _compile[Function: Callable](function: Function, **options: Any) -> Any:
     return njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
 
 
-def jit(function: Function, compiler: type = KernelCompiler, **options: Any) -> Function:
+def jit[Function: Callable](
+    function: Function, compiler: type = KernelCompiler, **options: Any
+) -> Function:
     """Compile `function` on its first call, and again only after a jitted source has changed."""
     compiled = _compile(function, pipeline_class=compiler, **options)
     if not config.DISABLE_JIT:
@@ -26,12 +26,12 @@ def jit(function: Function, compiler: type = KernelCompiler, **options: Any) -> 
     return cast(Function, compiled)
 
 
-def jit_in_place(function: Function) -> Function:
+def jit_in_place[Function: Callable](function: Function) -> Function:
     """`jit` for a function that neither allocates nor returns arrays. It compiles sooner."""
     return jit(function, _nrt=False)
 
 
-def jit_compact(function: Function) -> Function:
+def jit_compact[Function: Callable](function: Function) -> Function:
     """`jit_in_place` in about half the time, as LLVM unrolls no loop and vectorises few.
 
     It suits a function whose hot loops are serial, or are written with `fslab.simd`'s vectors.
@@ -39,7 +39,7 @@ def jit_compact(function: Function) -> Function:
     return jit(function, CompactCompiler, _nrt=False)
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable](function: Function) -> Function:
     """Compile a helper of an inner loop into its jitted callers; Python cannot call it.
 
     It may not allocate arrays: reference counting is off, as it would cost more than the helper.
@@ -47,7 +47,7 @@ def inline(function: Function) -> Function:
     return subroutine(function, forceinline=True)
 
 
-def subroutine(function: Function, **options: Any) -> Function:
+def subroutine[Function: Callable](function: Function, **options: Any) -> Function:
     """Like `inline`, but left a function, so that its loops have the registers to themselves."""
     options |= {"_nrt": False, "no_cpython_wrapper": True}
     compiled = _compile(function, pipeline_class=HelperCompiler, **options)

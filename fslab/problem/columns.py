@@ -2,7 +2,7 @@
 
 from datetime import date, timedelta
 from numbers import Number
-from typing import Any, TypeAlias
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -11,7 +11,7 @@ from pandas.api.types import infer_dtype, is_object_dtype
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
-Cells: TypeAlias = pd.DataFrame | np.ndarray
+type Cells = pd.DataFrame | np.ndarray
 
 NUMBER, TIME, TEXT = "number", "time", "text"
 MAX_DENSE_BYTES = 10**9
@@ -23,9 +23,9 @@ def check_table(X: Any) -> Cells:
     """Any library's data frame as pandas', and anything else as a dense two-dimensional array."""
     if issparse(X):
         X = _dense(X)
-    elif not isinstance(X, Cells) and nw.dependencies.is_into_dataframe(X):
+    elif not isinstance(X, pd.DataFrame | np.ndarray) and nw.dependencies.is_into_dataframe(X):
         X = nw.from_native(X, eager_only=True).to_pandas()
-    if isinstance(X, Cells) and X.ndim == 2 and X.size and not isinstance(X, np.matrix):
+    if isinstance(X, pd.DataFrame | np.ndarray) and X.ndim == 2 and X.size and not isinstance(X, np.matrix):
         dtypes = set(X.dtypes) if isinstance(X, pd.DataFrame) else {X.dtype}
         if all(dtype.kind != "c" for dtype in dtypes):
             return X
@@ -64,7 +64,7 @@ def _kind_of_cells(cells: pd.Series) -> str:
         return TIME
     try:
         is_finite = np.isfinite(np.array(values, object).astype(float)).all()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return TEXT
     is_code = pd.Series(values).astype(str).str.contains(rf"^{_PADDED_CODE}|_").any()
     return NUMBER if is_finite and not is_code else TEXT

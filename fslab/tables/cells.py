@@ -67,7 +67,7 @@ class Readings:
         """For each column, whether it has more numbers than words."""
         return self.are(NUMBER).sum(axis=0) > self.words.sum(axis=0)
 
-    def __getitem__(self, where: Any) -> "Readings":
+    def __getitem__(self, where: Any) -> Readings:
         return Readings(self.values[where], self.kinds[where])
 
 

@@ -100,7 +100,7 @@ class OutputFolder:
         """Without a record no file counts as ours, which is the safe side."""
         try:
             return dict(json.loads(self._record_path.read_bytes()))
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             return {}
 
 

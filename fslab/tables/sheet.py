@@ -89,7 +89,7 @@ class Sheet:
         ((_, cells),) = self.tiles(np.array([row]), np.arange(self.lengths[row]))
         return cells.to_pylist()
 
-    def transposed(self, rows: np.ndarray, corner: bool) -> "Sheet":
+    def transposed(self, rows: np.ndarray, corner: bool) -> Sheet:
         """These rows as columns. With `corner`, the first of them lacks its first cell."""
         sheet = Sheet(self._columns_as_rows(rows, corner), "column", self.sep)
         sheet.across = self.lines[rows]

@@ -61,7 +61,7 @@ class Worksheet:
             width = min(max(len(name), _NARROWEST), _WIDEST)
             page.column_dimensions[get_column_letter(number)].width = width
         page.append([_cell(page, name, None) for name in header])
-        for places in map(zip, rows.tolist(), columns.tolist()):
+        for places in map(zip, rows.tolist(), columns.tolist(), strict=True):
             page.append([_cell(page, values[i][j], styles.get((i, j))) for i, j in places])
         buffer = io.BytesIO()
         book.save(buffer)

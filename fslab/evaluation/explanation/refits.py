@@ -102,8 +102,8 @@ def refit(problem: Problem, fold: Fold, plan: Plan) -> Refits:
             (families[family, "all"],) = whole.scores(family, model, everything[None])
     keys = [(family, kind) for family in plan.families for kind in ("selected", "all")]
     by_size = np.array(others[: len(prefixes)])
-    families = {key: families.get(key, np.nan) for key in keys}
-    return Refits(by_size, losses, _final_losses(problem, fold, plan), families)
+    by_family = {key: families.get(key, np.nan) for key in keys}
+    return Refits(by_size, losses, _final_losses(problem, fold, plan), by_family)
 
 
 def _final_losses(problem: Problem, fold: Fold, plan: Plan) -> np.ndarray:

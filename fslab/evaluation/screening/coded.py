@@ -127,7 +127,7 @@ def blocks(columns: np.ndarray, n_rows: int) -> Iterator[np.ndarray]:
 def mid_ranks(codes: np.ndarray) -> np.ndarray:
     """Each row's place from 0 to 1 among the codes. A gap is in the middle."""
     counts = np.bincount(codes[codes != GAP])
-    return np.append((counts.cumsum() - counts / 2) / max(counts.sum(), 1), 0.5)[codes]
+    return np.append((counts.cumsum() - counts / 2) / max(int(counts.sum()), 1), 0.5)[codes]
 
 
 def indicators(codes: np.ndarray, limit: int) -> np.ndarray:

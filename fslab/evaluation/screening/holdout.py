@@ -33,7 +33,9 @@ class Holdout:
         for place, groups in enumerate(self.groups):
             offset = groups.max() + 1
             joined = components(groups, offset + labels, offset + labels.max() + 1)[groups]
-            largest = max(np.bincount(groups).max(), np.bincount(labels).max(), len(labels) / 10)
+            largest = np.max(
+                [np.bincount(groups).max(), np.bincount(labels).max(), len(labels) / 10]
+            )
             if np.bincount(joined).max() <= 1.5 * largest:  # one lies within the other, or nearly
                 rest = [*self.groups[:place], *self.groups[place + 1 :]]
                 return replace(self, groups=rest).with_groups(joined)

@@ -82,7 +82,7 @@ def _has_levelled(errors: list[float], widest: float) -> bool:
     return min(errors[-PATIENCE:]) > min(errors[:-PATIENCE]) * (1 - TOLERANCE / 2)
 
 
-def _without_lucky_dips(fits: dict[int, _Fit], validation: "_Validation") -> dict[int, _Fit]:
+def _without_lucky_dips(fits: dict[int, _Fit], validation: _Validation) -> dict[int, _Fit]:
     """End at the first prefix that rivals the widest, and that no other beats by more than luck.
 
     A column of noise moves a few cuts, and so can lower the error by some percent.

@@ -152,7 +152,8 @@ class Fold:
     def _strengths(self, cells: np.ndarray) -> np.ndarray:
         """How much of the target each standardised column explains on its own."""
         train = cells[:, : self._n_train]
-        return sum(np.square((train * contrast).sum(axis=1)) for contrast in self._contrasts)
+        gains = [np.square((train * contrast).sum(axis=1)) for contrast in self._contrasts]
+        return np.sum(gains, axis=0)
 
     @cached_property
     def _contrasts(self) -> np.ndarray:

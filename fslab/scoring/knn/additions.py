@@ -8,6 +8,7 @@ hold children, for one query at a time. The answers are those of `search`, to th
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import int64
 
 from fslab.jit import inline, jit_in_place, subroutine
 from fslab.scoring.knn.columns import Subset, Table
@@ -136,7 +137,7 @@ def predict_children(
 
         for entry in range(first, last):
             place = whole_tiles(n_rows) + entry - first
-            norm = np.int32(item(parent.cells, cell(parent, place))).view(np.float32)
+            norm: Any = np.int32(item(parent.cells, cell(parent, place))).view(np.float32)
             query = Query(place, norm, margin)
             _find_parent_keys(parent, place, n_rows, extras.parent_keys, extras.listed)
             widest = _bound_children(query, model.k, extras, scratch.selection)
@@ -198,7 +199,7 @@ def _answer_children(
 @inline
 def _transpose(cells: np.ndarray, n_places: int, coordinates: np.ndarray) -> None:
     """From tiles of LANES columns to a vector of them for each place."""
-    tiles = Tiles(cells, np.int64(LANES), np.int64(SQUARES))
+    tiles = Tiles(cells, int64(LANES), int64(SQUARES))
     offsets = (load(LANE_NUMBERS, 0, LANES) + 1) * LANES
     for place in range(n_places):
         store(coordinates, place * LANES, gather(cells, cell(tiles, place), offsets))
@@ -280,7 +281,7 @@ def _select(
         store(selection.keys, index * LANES, view(keys, np.int32))
     for index in range(count, count + 8):
         store(selection.keys, index * LANES, splat(np.int32(FAR), LANES))
-    window = Window(np.int64(0), stop, np.int64(1), tag_mask_for(stop))
+    window = Window(int64(0), stop, int64(1), tag_mask_for(stop))
     clear(selection.best)
     keep_smallest(selection.keys, 0, stop, 1, window.tag_mask, selection.best)
     norms = _norms(coordinates, query)

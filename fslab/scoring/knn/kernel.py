@@ -147,7 +147,7 @@ class KnnKernel(Backend):
             _predict(*job, masks, 0, n_queries, answers)
             return answers
         for index, mask in enumerate(masks):
-            for start, stop in self._slices(n_queries, np.count_nonzero(mask), checkpoint):
+            for start, stop in self._slices(n_queries, int(mask.sum()), checkpoint):
                 _predict(*job, mask[None], start, stop, answers[index][None])
         return answers
 
@@ -166,7 +166,7 @@ class KnnKernel(Backend):
     def _slices(
         self, n_queries: int, width: int, checkpoint: Checkpoint
     ) -> Iterator[tuple[int, int]]:
-        step = max(LANES, int(WORK_PER_CALL / self._query_work(int(width))))
+        step = max(LANES, int(WORK_PER_CALL / self._query_work(width)))
         for start in range(0, n_queries, step):
             checkpoint()
             yield start, start + step

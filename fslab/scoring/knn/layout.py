@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
 from fslab.jit import inline, subroutine
 from fslab.scoring.knn.columns import Subset
@@ -58,7 +59,9 @@ def make_scratch(n_rows: int, n_queries: int, n_columns: int, model: Model) -> S
         selection=Selection(
             *(aligned_empty(size * LANES, np.int32) for size in (n_places, n_best, 1))
         ),
-        shortlist=Shortlist(*np.empty((2, n_places), np.int32), np.empty(n_places)),
+        shortlist=Shortlist(
+            np.empty(n_places, np.int32), np.empty(n_places, np.int32), np.empty(n_places)
+        ),
         ballots=Ballots(votes[:seats], votes[seats : 2 * seats], votes[2 * seats :]),
     )
 
@@ -79,7 +82,7 @@ def single_tiles(cells: np.ndarray, width: int, manhattan: bool) -> Tiles:
 
 @inline
 def pair_tiles(cells: np.ndarray, width: int) -> Tiles:
-    return Tiles(cells, (width + 1) >> 1, np.int64(PAIRS))
+    return Tiles(cells, (width + 1) >> 1, int64(PAIRS))
 
 
 @subroutine

@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import int64
 
 from fslab.jit import inline
 from fslab.scoring.knn.tiles import ABSOLUTES, PAIRS, SLAB, SQUARES
@@ -39,9 +40,7 @@ def single_margin(kind: int, width: int, scale: float) -> Margin:
 @inline
 def pairs_margin(width: int, is_exact: bool) -> Margin:
     """Each distance has two rows, whose every coordinate is off by up to a half."""
-    return Margin(
-        np.int64(PAIRS), SPARE_ROUNDINGS * EPSILON, 0.0, 2.02 * math.sqrt(width), is_exact
-    )
+    return Margin(int64(PAIRS), SPARE_ROUNDINGS * EPSILON, 0.0, 2.02 * math.sqrt(width), is_exact)
 
 
 @inline

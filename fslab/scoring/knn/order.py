@@ -144,11 +144,11 @@ def _thin(
         kept_start[fold + 1] = position
         for entry in range(starts[fold], starts[fold + 1]):
             row = item(rows, entry)
-            original, bucket = np.uint32(item(originals, row)), np.uint32(item(buckets, row))
+            original, own = np.uint32(item(originals, row)), np.uint32(item(buckets, row))
             if item(stand_ins, entry):
-                seen[original] = position = next_in_bucket[bucket]
+                seen[original] = position = next_in_bucket[own]
                 kept[np.uint32(position)] = entry
-                next_in_bucket[bucket] += 1
+                next_in_bucket[own] += 1
             stand_ins[np.uint64(entry)] = seen[original]
 
 

@@ -115,8 +115,8 @@ def narrow(shortlist: Shortlist, count: int, k: int, norm: int, margin: Margin) 
     n_sure = 0
     for index in range(n_kept):
         if item(keys, index) < lower:
-            at, to = np.uint64(index), np.uint64(n_sure)
-            places[at], places[to] = places[to], places[at]
+            sure, first = np.uint64(index), np.uint64(n_sure)
+            places[sure], places[first] = places[first], places[sure]
             n_sure += 1
     return n_sure, n_kept
 

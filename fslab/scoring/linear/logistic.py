@@ -15,6 +15,8 @@ from fslab.scoring.linear.cells import fold_rows, is_between, loses_every_column
 from fslab.scoring.linear.likelihood import make_labels, probabilities
 from fslab.scoring.linear.shared import SharedDesign, centres_and_spreads
 
+DEPRECATED = "deprecated"  # the default of a setting that scikit-learn is phasing out
+LBFGS_SOLVERS = ("auto", "lbfgs")
 NEWTON_SOLVERS = ("newton-cholesky", "newton-cg")
 DEFAULT_TOLERANCE = 1e-4
 FINEST_TOLERANCE = 1e-7  # a finer one would be lost in the objective's rounding
@@ -37,17 +39,14 @@ class LogisticKernel(Backend):
         model = request.model
         if type(model) is not LogisticRegression or request.classes is None:
             return False
-        settings = model.get_params()
         return (
-            settings.get("penalty", "l2") in ("l2", "deprecated")
-            and settings.get("multi_class", "auto") in ("auto", "deprecated")
-            and not model.l1_ratio
-            and not model.dual
-            and model.solver in ("lbfgs", *NEWTON_SOLVERS)
-            and is_between(model.C, 1e-100)
+            not model.l1_ratio
+            and getattr(model, "dual", False) in (False, DEPRECATED)
+            and model.solver in (*LBFGS_SOLVERS, *NEWTON_SOLVERS)
+            and is_between(_penalty(model), 1e-100)
             and is_between(model.tol, 0, DEFAULT_TOLERANCE)
             and isinstance(model.max_iter, Integral)
-            and model.max_iter >= DEFAULT_ITERATIONS
+            and int(model.max_iter) >= DEFAULT_ITERATIONS
             and model.fit_intercept is True
             and (model.class_weight in (None, "balanced") or isinstance(model.class_weight, dict))
             and (request.need is not Need.DECISIONS or len(request.classes) == 2)
@@ -68,11 +67,11 @@ class LogisticKernel(Backend):
         most_curvature = MAX_CURVATURE * total_weight
         self._squared_means = np.square((centres - folds.center[0]) * folds.weight[0])
         self._curvatures = np.square(spreads * folds.weight[0])
-        self._curvatures += 1 / (request.model.C * most_curvature)
+        self._curvatures += _penalty(request.model) / most_curvature
 
         spreads[spreads == 0] = 1
         with np.errstate(divide="ignore", over="ignore"):
-            penalties = 1 / (request.model.C * np.square(folds.weight * spreads))
+            penalties = _penalty(request.model) / np.square(folds.weight * spreads)
         self._penalties = np.zeros((len(trains), 1 + len(spreads)))  # the first is the intercept's
         self._penalties[:, 1:] = np.clip(penalties, 1 / EXTREME_PENALTY, EXTREME_PENALTY)
 
@@ -81,7 +80,7 @@ class LogisticKernel(Backend):
         self._dtype = np.float64 if is_weak or is_fine else np.float32
         self._design = SharedDesign(folds, centres, spreads, self._dtype)
 
-        self._is_posed = all(map(partial(_has_optimum, folds.labels), trains, weights))
+        self._is_posed = all(map(partial(_has_optimum, folds.labels), trains, weights, strict=True))
         if self._is_posed:
             made = [make_labels(folds.labels, row, self._dtype) for row in weights]
             self._classes, self._labels = zip(*made, strict=True)
@@ -136,8 +135,8 @@ class LogisticKernel(Backend):
 
     def _outlasts_lbfgs(self, columns: np.ndarray) -> bool:
         """Whether columns of such unlike sizes may leave scikit-learn's L-BFGS unconverged."""
-        model = self._request.model
-        if model.solver != "lbfgs" or isinstance(self._request.preparation.scaler, StandardScaler):
+        model, scaler = self._request.model, self._request.preparation.scaler
+        if model.solver not in LBFGS_SOLVERS or isinstance(scaler, StandardScaler):
             return False
         curvatures = self._curvatures[columns]
         largest = 1 + self._squared_means[columns].sum() + curvatures.max()
@@ -157,9 +156,17 @@ class LogisticKernel(Backend):
             answers[:, 0] = classes.take(logits.argmax(axis=1))
 
 
+def _penalty(model: LogisticRegression) -> float:
+    """`alpha`, or the inverse of the older `C`. It is NaN where scikit-learn would refuse them."""
+    inverse = getattr(model, "C", DEPRECATED)
+    if inverse == DEPRECATED:
+        return model.alpha
+    return 1 / float(inverse) if model.alpha == 1 and is_between(inverse, 0) else np.nan
+
+
 def _has_optimum(labels: np.ndarray, train: np.ndarray, weights: np.ndarray) -> bool:
     """scikit-learn refuses one class, and has no optimum to find for a class without weight."""
-    n_weighty = np.count_nonzero(np.bincount(labels, weights))
+    n_weighty = int(np.count_nonzero(np.bincount(labels, weights)))
     return n_weighty >= 2 and n_weighty == np.unique(labels[train]).size
 
 

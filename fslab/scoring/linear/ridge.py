@@ -152,7 +152,7 @@ class RidgeKernel(Backend):
         start, used = 0, masks[0]
         for row, mask in enumerate(masks):
             used = used | mask
-            room = min(np.count_nonzero(mask) + MIN_SHARED, self._widest)
+            room = min(int(np.count_nonzero(mask)) + MIN_SHARED, self._widest)
             if row > start and np.count_nonzero(used) > room:
                 yield masks[start:row]
                 start, used = row, mask

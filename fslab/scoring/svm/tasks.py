@@ -60,8 +60,10 @@ def make_workspace(folds: Folds) -> Workspace:
         dual,
         np.zeros(2, np.int64),
         np.zeros((len(folds.test), folds.n_classes), np.int32),
-        *np.zeros((3, len(dual.pull))),
-        np.zeros((folds.n_classes, n_rows)),
+        copies=np.zeros(len(dual.pull)),
+        start_coef=np.zeros(len(dual.pull)),
+        start_pull=np.zeros(len(dual.pull)),
+        latest_coef=np.zeros((folds.n_classes, n_rows)),
     )
 
 

@@ -44,7 +44,7 @@ def _is_valid(model: Any, request: Request) -> bool:
     try:
         trial = clone(model).set_params(max_iter=min(model.max_iter, 1))
         trial.fit(np.arange(len(targets))[:, None], targets)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return isinstance(model.max_iter, int | np.integer)
 

@@ -4,12 +4,8 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-import sklearn
 
 GAP = 255  # the bin of a missing value
-
-# Until 1.9, quantiles ignored the rows' weights, and always fell midway between two values.
-_WEIGHS_ROWS = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
 
 
 class BinnedColumn(NamedTuple):
@@ -23,7 +19,7 @@ def bin_column(
     values: np.ndarray, n_train: int, weights: np.ndarray | None, max_bins: int
 ) -> BinnedColumn:
     """Bin all the `values`, at thresholds that the first `n_train` and their `weights` decide."""
-    thresholds = _thresholds(values[:n_train], weights if _WEIGHS_ROWS else None, max_bins)
+    thresholds = _thresholds(values[:n_train], weights, max_bins)
     bins = thresholds.searchsorted(values).astype(np.uint8)
     bins[np.isnan(values)] = GAP
     counts = np.bincount(bins[:n_train])
@@ -56,11 +52,8 @@ def _distinct(ordered: np.ndarray) -> np.ndarray:
 
 
 def _quantiles(ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """`np.quantile` by "averaged_inverted_cdf", or by "midpoint", in a tenth of its time."""
-    if _WEIGHS_ROWS:
-        lower, upper = np.ceil(len(ordered) * shares) - 1, np.floor(len(ordered) * shares)
-    else:
-        lower, upper = np.floor((len(ordered) - 1) * shares), np.ceil((len(ordered) - 1) * shares)
+    """`np.quantile` by "averaged_inverted_cdf", in a tenth of its time."""
+    lower, upper = np.ceil(len(ordered) * shares) - 1, np.floor(len(ordered) * shares)
     below, above = ordered[lower.astype(int)], ordered[upper.astype(int)]
     return above - (above - below) / 2
 

@@ -122,7 +122,7 @@ class Booster:
         self._scores = goal.baseline[:, None].repeat(self._n_rows + LANES, axis=1)
         self._derivatives = np.empty((2, *goal.targets.shape))
 
-    def advance(self, n_rounds: int, checkpoint: Checkpoint = carry_on) -> "Booster":
+    def advance(self, n_rounds: int, checkpoint: Checkpoint = carry_on) -> Booster:
         n_cells, n_leaves = len(self._layout.cell_column), len(self._work.leaves)
         n_slots = self._layout.row_cells.shape[1]
         each = tree_nanoseconds(self._n_train, n_slots, n_cells, n_leaves)

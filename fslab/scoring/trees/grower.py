@@ -118,7 +118,7 @@ def _split(layout: Layout, rules: Rules, work: Workspace, parent: int, newest: i
     last_left, n_bins = old.cut - layout.first_cell[column], layout.n_bins[column]
     gaps_go_left = last_left >= n_bins
     if gaps_go_left:
-        last_left = 2 * n_bins - 2 - last_left
+        last_left -= n_bins
     elif not layout.has_gaps[column]:
         gaps_go_left = 2 * n_left > count  # a test row's gap goes with the majority
 

@@ -1,8 +1,8 @@
 """For every way to cut a leaf, the sums over the rows that would go left; and the best such cut.
 
 A histogram has a *cell* for each cut: the sum of gradients, the sum of hessians, the number of rows
-and a spare, which make one vector. A column's cells are its cuts with gaps sent right, rising, and
-then those with gaps sent left, falling. That is the order in which scikit-learn breaks ties.
+and a spare, which make one vector. A column's cells are its cuts with gaps sent right, and then
+those with gaps sent left, both rising. That is the order in which scikit-learn breaks ties.
 
 Rows in a column's commonest bin are never visited, since their sums are what the other bins leave
 of the total. So the indicators of a text column together cost as much as one column of numbers.
@@ -137,9 +137,8 @@ def build(
             store(histogram, at, total - above)
         if item(layout.has_gaps, column):
             gaps = total - load(histogram, CELL * last, CELL)
-            for step in range(1, n_bins):
-                mirrored = load(histogram, CELL * (last - step), CELL)
-                store(histogram, CELL * (last + step), mirrored + gaps)
+            for cell in range(first, last):
+                store(histogram, CELL * (cell + n_bins), load(histogram, CELL * cell, CELL) + gaps)
     for cell in range(len(layout.cell_column), len(histogram) // CELL):
         store(histogram, CELL * cell, zero)
     return total
