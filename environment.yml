@@ -8,16 +8,16 @@ dependencies:
   - make
   - pip
   # The large compiled libraries, with the bounds of pyproject.toml.
-  - llvmlite>=0.45
-  - matplotlib-base>=3.9
-  - numba>=0.62,<0.69
-  - numpy>=2
-  - pandas>=2.2.2
-  - pyarrow>=17
-  - pyzmq>=26
+  - llvmlite>=0.46
+  - matplotlib-base>=3.10.5
+  - numba>=0.63,<0.69
+  - numpy>=2.3.2
+  - pandas>=2.3.3
+  - pyarrow>=22
+  - pyzmq>=27
   - scikit-learn>=1.10
-  - scipy>=1.13
-  - statsmodels>=0.14.2
+  - scipy>=1.16.1
+  - statsmodels>=0.14.5
   # pip adds fslab, and whatever else pyproject.toml names.
   - pip:
       - --editable .[dev]
