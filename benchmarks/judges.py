@@ -21,6 +21,7 @@ import real
 from joblib import Memory
 from lightgbm import LGBMClassifier, LGBMRegressor, early_stopping
 from scipy.stats import gmean
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import (
     LassoCV,
     LogisticRegression,
@@ -142,14 +143,21 @@ def by_weight(coefficients, sources):
     return weights[weights > 0].sort_values(ascending=False, kind="stable").index.tolist()
 
 
-@cached
 def lasso(trial):
+    try:
+        return _lasso(trial)
+    except ConvergenceWarning:  # the default solver gives up on some tables; that is not timed
+        return _lasso(trial, solver="saga", tol=1e-3, random_state=0)
+
+
+@cached
+def _lasso(trial, **solver):
     """Cross-validated lasso. A short list comes from the first penalty that lets enough in."""
     ((X, _, sources), encoding_seconds), y = timed(trial.encoded), trial.rows()[1]
     if trial.classify:
-        model = _tuned_logistic(trial, alphas=np.logspace(3, -1, 10), l1_ratios=[1])
+        model = _tuned_logistic(trial, alphas=np.logspace(3, -1, 10), l1_ratios=[1], **solver)
         path = (
-            LogisticRegression(alpha=alpha, l1_ratio=1).fit(X, y).coef_
+            LogisticRegression(alpha=alpha, l1_ratio=1, **solver).fit(X, y).coef_
             for alpha in np.geomspace(len(y) / 2, 0.1, 80)
         )
     else:

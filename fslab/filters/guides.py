@@ -73,7 +73,7 @@ def trace(
     )
     path = PATHS[family](sample, checkpoint)
     errors = _relative_errors(path.answers, problem, _smooth_metric(scoring, problem))
-    enough = shortest_good_enough(errors, blind=1.0)
+    enough = shortest_good_enough(errors, blind=1.0, leeway=path.leeway)
     size, slack = int(path.sizes[enough]), tolerance(errors.min(), blind=1.0)
     return Guide(family, {family: path.settings}, path.order, size, errors[enough], slack)
 
@@ -90,7 +90,8 @@ def trace_all(
     if problem.shape[0] > LONG_TABLE:
         longest = max(problem.splits, key=lambda split: len(split[0]))
         samples = (problem.sample(n_rows, [longest]) for n_rows in SAMPLE_ROWS)
-    earlier, settings = None, {}
+    earlier = None
+    settings: dict[str, dict[str, Any]] = {}
     for sample in samples:
         guides = []
         for family in families:

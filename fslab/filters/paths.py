@@ -30,6 +30,7 @@ class Path(NamedTuple):
     sizes: np.ndarray  # the sample's sizes; a path may skip some, or stop once more cannot help
     answers: np.ndarray  # (sizes, outputs, the splits' test rows): probabilities or predictions
     settings: dict[str, Any]  # for the family's model, such as its regularisation
+    leeway: float = 1.0  # how many times the usual tolerance a prefix may be from the best
 
 
 def prefix_sizes(longest: int) -> np.ndarray:
@@ -52,7 +53,7 @@ def tolerance(least: float, blind: float) -> float:
     )
 
 
-def shortest_good_enough(errors: np.ndarray, blind: float = np.inf) -> int:
+def shortest_good_enough(errors: np.ndarray, blind: float = np.inf, leeway: float = 1.0) -> int:
     """The position of the first prefix whose held-out error is nearly the least."""
     least = np.nanmin(errors)
-    return int(np.argmax(errors <= least + tolerance(least, blind)))
+    return int(np.argmax(errors <= least + leeway * tolerance(least, blind)))

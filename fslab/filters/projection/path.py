@@ -18,6 +18,8 @@ NEGLIGIBLE = 1e-3  # a relative change in held-out error
 PERFECT = 1e-7  # of a blind guess's error; rounding and the least penalty account for less
 SHORT_LIST = 20  # under a limit of fewer units than this, exchanges repay their cost
 AMPLE_ROWS = 100  # to each column, with which the penalty hardly matters
+# A linear model's error falls smoothly with the size, so new rows show about half the tolerance.
+LEEWAY = 2.0
 
 Answer = Callable[[Fold, float], np.ndarray]  # a fold's held-out answers, given a penalty
 
@@ -50,19 +52,18 @@ def linear_path(sample: Sample, checkpoint: Checkpoint = carry_on) -> Path:
             for fold in folds:
                 fold.imitate(reference.penalty)
         penalty = attempts[-1].penalty if attempts else min(reference.penalty, tuner.row_weight)
-        width = np.isin(sample.units, [-1, *order[:size]]).sum()
+        width = int(np.isin(sample.units, [-1, *order[:size]]).sum())
         attempts.append(tuner.tune(partial(Fold.prefix_answers, size=size), penalty, width))
         if _has_settled(sizes, attempts, reference):
             break
     errors = np.array([attempt.error for attempt in attempts])
-    enough = shortest_good_enough(errors, blind=1.0)
+    enough = shortest_good_enough(errors, blind=1.0, leeway=LEEWAY)
     if 1 < sizes[enough] == sample.sizes[-1] < min(len(order), SHORT_LIST):
         whole.exchange()
         order, _ = whole.ranking(n_distinct)
     answers = np.array([attempt.answers for attempt in attempts])
-    return Path(
-        order, sizes[: len(attempts)], answers, {"penalty": float(attempts[enough].penalty)}
-    )
+    settings = {"penalty": float(attempts[enough].penalty)}
+    return Path(order, sizes[: len(attempts)], answers, settings, LEEWAY)
 
 
 def _has_settled(sizes: np.ndarray, attempts: list[Attempt], reference: Attempt) -> bool:
