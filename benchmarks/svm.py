@@ -54,11 +54,11 @@ def race(model, X, y, splits, masks):
 
 def differences(X, y, splits, masks):
     """For each prediction, whether it differs from scikit-learn's, with C from 0.1 to 100."""
-    differ = []
+    differ, folds = [], make_folds(X, y, splits, Preparation())
     for C, mask in zip([0.1, 1, 10, 100] * 2, masks, strict=False):
         model, Z = RelativeGammaSVC(C=C, gamma=1), X[:, mask]
         request = Request(model, Preparation(), Need.PREDICTIONS, y, np.unique(y), None)
-        ours = SvmKernel(request, make_folds(X, y, splits))(mask[None], carry_on)[:, 0]
+        ours = SvmKernel(request, folds)(mask[None], carry_on)[:, 0]
         theirs = np.concatenate([model.fit(Z[a], y[a]).predict(Z[b]) for a, b in splits])
         differ.extend(ours[0] != theirs)
     return differ

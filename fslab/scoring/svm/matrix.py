@@ -13,6 +13,7 @@ import numpy as np
 from fslab.jit import inline, subroutine
 from fslab.scoring.folds import Folds, prepared
 from fslab.simd import (
+    REGISTER_BYTES,
     aligned_empty,
     convert,
     count_lanes,
@@ -29,6 +30,7 @@ from fslab.simd import (
 )
 
 LANES = 16
+RUN = REGISTER_BYTES // 4  # entries of a row that are summed at once; more would spill registers
 BATCH = 16  # rows computed together; the cache holds at least so many
 EXP_COLUMNS = 16  # the exponential costs as much as so many columns
 STRETCH_CELLS = 2**15  # so many points' cells stay in the processor's cache
@@ -249,11 +251,12 @@ def _compute_rows(
     """The entries `start:stop` of four rows, in one pass over those points."""
     n_columns, factor, is_rbf = kernel
     (at0, at1, at2, at3), (to0, to1, to2, to3) = four
-    for first in range(start, stop, LANES):
-        sum0 = sum1 = sum2 = sum3 = splat(0.0, LANES)
+    for first in range(start, stop, RUN):
+        sum0 = sum1 = sum2 = sum3 = splat(0.0, RUN)
+        at = _first_cell(first, n_columns)
         for column in range(n_columns):
             offset = column * LANES
-            cells = load(points, first * n_columns + offset, LANES)
+            cells = load(points, at + offset, RUN)
             sum0 = _add_square(sum0, cells - points[np.uint64(at0 + offset)])
             sum1 = _add_square(sum1, cells - points[np.uint64(at1 + offset)])
             sum2 = _add_square(sum2, cells - points[np.uint64(at2 + offset)])
@@ -290,7 +293,7 @@ def _entries(distance: Any, is_rbf: bool) -> Any:
     exponent = minimum(single, _NEGLIGIBLE)
     rounded = _ROUNDER - exponent
     rest = (_ROUNDER - rounded) - exponent
-    series = splat(np.float32(_EXP2_SERIES[0]), LANES)
+    series = splat(np.float32(_EXP2_SERIES[0]), RUN)
     for term in range(1, len(_EXP2_SERIES)):
         series = fma(series, rest, _EXP2_SERIES[term])
     power = view((view(rounded, np.int32) + 127) << 23, np.float32)
