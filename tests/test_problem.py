@@ -216,6 +216,7 @@ def test_the_encoder_refuses_other_columns_and_names_its_own():
         (np.arange(20) % 2 * 1.0, False),
         (pd.Series(RNG.poisson(2, 300), dtype="category"), False),
         (list("abcabc"), False),
+        (np.arange(32).repeat(np.linspace(50, 77, 32, dtype=int)), False),  # numbered species
     ],
 )
 def test_tells_measurements_from_classes(values, expected):

@@ -89,7 +89,7 @@ def _cannot_be_classes(values: np.ndarray, frequencies: np.ndarray) -> bool:
     if values.size <= FEW_VALUES:
         return False
     is_numbered = values[0] in (0, 1) and values[-1] - values[0] == values.size - 1
-    if is_numbered and frequencies.max() <= 1.5 * frequencies.min() + 1:
+    if is_numbered and frequencies.max() <= 2 * frequencies.min():
         return False
     return values.size > MAX_NUMERIC_CLASSES or bool(frequencies.mean() < 5)
 
