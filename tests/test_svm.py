@@ -336,6 +336,15 @@ def test_memory_is_bounded_for_the_process(monkeypatch):
     assert np.array_equal(found, [expected] * 3)
 
 
+def test_thousands_of_free_coefficients_take_few_steps(monkeypatch):
+    monkeypatch.setattr(svm, "MAX_STEPS", 60_000)
+    X, y = make_classification(
+        4000, 20, n_informative=10, n_redundant=0, flip_y=0.2, random_state=0
+    )
+    splits, everything = [(np.arange(3900), np.arange(3900, 4000))], np.ones((1, 20), bool)
+    assert not np.isnan(compiled(SVC(C=100), X, y, splits, everything, StandardScaler())).any()
+
+
 @pytest.mark.parametrize("scale", [1e6, 1e25])
 def test_an_unconverged_subset_is_nan_and_spares_the_others(scale, monkeypatch):
     monkeypatch.setattr(svm, "MAX_STEPS", 10**5)

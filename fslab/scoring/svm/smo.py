@@ -24,8 +24,9 @@ from fslab.simd import (
     where,
 )
 
-MAX_SIZE = 1024  # of a working set
-POSITIONS = 4096  # a power of two: a score's low bits carry its position through the arg-max
+# Of a working set, which must hold the free coefficients or else the turns zigzag. It is a power of
+# two, since a score's low bits carry its position through the arg-max.
+MAX_SIZE = 4096
 OVERSHOOT = 1.3  # over-relaxation; any factor under 2 still improves the objective at each step
 
 _OPEN, _BARRED = np.float32(0), np.float32(-1e30)
@@ -108,17 +109,17 @@ def _sweep(work: WorkingSet, width: int, i: Any, j: Any, step: Any, riser: Any, 
         slope = fma(change, step, load(work.slope, t, LANES))
         store(work.slope, t, slope)
         rise = view(slope + load(work.rise_bar, t, LANES), np.int32)
-        rise = view((rise & -POSITIONS) | positions, np.float32)
+        rise = view((rise & -MAX_SIZE) | positions, np.float32)
         steepest = where(positions == riser, steepest, maximum(rise, steepest))
         gap = (top + load(work.fall_bar, t, LANES)) - slope
         widest = maximum(gap, widest)
         # The gain is gap^2 / entry. A float's bits are nearly its logarithm, which saves dividing.
         entry = load(entries, riser * width + t, LANES)
         gain = (view(gap, np.int32) >> 1) - (view(entry, np.int32) >> 2)
-        partner = maximum((gain & -POSITIONS) | positions, partner)
+        partner = maximum((gain & -MAX_SIZE) | positions, partner)
         positions += LANES
-    next_riser = np.float32(largest(steepest)).view(np.int32) & (POSITIONS - 1)
-    return np.uint32(largest(partner) & (POSITIONS - 1)), np.uint32(next_riser), widest
+    next_riser = np.float32(largest(steepest)).view(np.int32) & (MAX_SIZE - 1)
+    return np.uint32(largest(partner) & (MAX_SIZE - 1)), np.uint32(next_riser), widest
 
 
 @inline

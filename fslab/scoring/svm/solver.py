@@ -31,6 +31,7 @@ TURN_STEPS = 50_000
 IDLE_TURN_STEPS = 1000  # a turn counts as at least so many, so that idle turns end too
 WHOLE_PROGRESS = 1e-4  # of the gap, where a turn ends; single precision is good for four digits
 PART_PROGRESS = 0.03  # a part of the problem is not worth solving that well
+SHORT_ROW = 1024  # members, whose entries stay in the processor's cache
 CYCLES_TO_READ = 2  # an entry of a matrix that is too large for the processor's cache
 SUM_NOISE = 1e-14  # relative; so small an error in the sum must free no coefficient from its bound
 BOUND_NOISE = 1e-12  # relative; a coefficient so near its bound is on it
@@ -161,8 +162,8 @@ def _fill_working_set(dual: Dual, matrix: Matrix, size: int, budget: int) -> tup
     for k in range(padded(size)):
         rows[k] = dual.rows[dual.chosen[min(k, size - 1)]]
     # Copying reads through long rows, so with few columns it is quicker to compute afresh.
-    n_rows = len(matrix.slot_of)
-    copying_pays = n_rows <= MAX_SIZE or entry_cycles(matrix, size) > CYCLES_TO_READ * n_rows
+    length = dual.state[0].size
+    copying_pays = length <= SHORT_ROW or entry_cycles(matrix, size) > CYCLES_TO_READ * length
     if size > len(matrix.cache) or not copying_pays:
         compute_block(matrix, rows, size, dual.work.entries)
         return True, budget - entry_cycles(matrix, size * size)
