@@ -31,13 +31,6 @@ def genetic_opt(model, X, y, cv, scoring, population, generations, seed=0):
     return search.fit(X, y).support_
 
 
-def mlxtend_forward(model, X, y, cv, n_features):
-    from mlxtend.feature_selection import SequentialFeatureSelector
-
-    search = SequentialFeatureSelector(model, n_features, scoring="accuracy", cv=cv).fit(X, y)
-    return np.isin(np.arange(X.shape[1]), search.k_feature_idx_)
-
-
 def mafese_pso(model, X, y, n_iterations):
     """It validates on one hold-out split of its own."""
     from mafese import MhaSelector

@@ -173,7 +173,6 @@ def libraries():
                 cv,
                 partial(peers.genetic_opt, model, X, y, cv, "accuracy", 20, 5),
             ),
-            "mlxtend": (cv, partial(peers.mlxtend_forward, model, X, y, cv, 6)),
         }
         if find_spec("mafese"):
             rivals["mafese"] = (
@@ -185,9 +184,9 @@ def libraries():
                 run()  # for its imports
             CountedKnn.fits = 0
             theirs, count = seconds(run, most=1), CountedKnn.fits // splits.get_n_splits()
-            search = {"mlxtend": "forward", "sklearn-genetic-opt": "ga"}.get(name)
+            search = "ga" if name == "sklearn-genetic-opt" else SEARCHES["epso"](20)
             selector = WrapperSelector(
-                KNeighborsClassifier(), search or SEARCHES["epso"](20), splits,
+                KNeighborsClassifier(), search, splits,
                 max_evaluations=count, random_state=0,
             ).fit(X, y)  # fmt: skip
             ours = seconds(partial(selector.fit, X, y)) / selector.n_evaluations_
