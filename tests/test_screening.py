@@ -343,3 +343,12 @@ def test_a_measurement_that_repeats_only_in_copies_is_not_the_groups():
     X = pd.DataFrame(rng.normal(size=(190, 8))[source]).add_prefix("x")
     found = screen(X, pd.Series(rng.normal(size=190)[source]), False)
     assert (found.group_columns, found.doubts) == ([], []) and same_partition(found.groups, source)
+
+
+@pytest.mark.parametrize("shifts", [[0, 1, 2, 3, 4, 5], [3, 0, 5, 1, 4, 2], [0] * 6])
+def test_the_few_blocks_of_an_experiment_are_doubted_if_they_shift_the_target(shifts):
+    block, treatment = ROW[:54] // 9, ROW[:54] // 3 % 3
+    y = pd.Series(np.take(shifts, block) + 4 * treatment + NOISE.a[:54])
+    found = screen(pd.DataFrame({"u": block + 1, "v": np.take(list("pqr"), treatment)}), y, False)
+    assert [doubt.column for doubt in found.doubts] == ["u"] * any(shifts)
+    assert not found.set_aside

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import beta, norm
 
 from fslab.evaluation.screening.coded import GAP, Coded, indicators, mid_ranks
 
@@ -25,6 +26,7 @@ class Evidence(NamedTuple):
     alike: float = 0  # the correlation of their targets
     residual: float = 0  # that of what a linear model on the other columns leaves
     gain: float = 0  # the same, as a share of the target's whole variance
+    effect: float = 0  # in a balanced design, the share of that variance which the labels add
     smooth: float = 0  # how much of `alike` the labels' order explains, as for a measurement
     trend: float = 0  # how much of it a straight line explains
     fingerprint: float = 0  # how often a row's nearest neighbour has its label: chance to always
@@ -87,19 +89,21 @@ def gather(
         points, targets, labels, ordered, [groups[rows] for groups in held]
     )
     n_values = witnesses.table.n_levels[witnesses.columns[others & ~fixed]]
+    balanced = bool(sizes.var() < 0.25 * (sizes.mean() - 1))  # by chance they are about equal
     return Evidence(
         n_levels=len(sizes),
         size=float(sizes.mean()),
         alike=alike,
         residual=residual,
         gain=gain,
+        effect=_effect(targets, points, labels) if balanced else 0,
         smooth=smooth,
         trend=_line(targets, labels) / alike if ordered and alike else 0,
         fingerprint=fingerprint,
         collapse=collapse,
         traits=sum(map(_is_a_trait, codes[np.ix_(others & fixed, between[1])])),
         occasions=int(min(n_values[_make_a_key(codes[others & ~fixed], labels)], default=0)),
-        balanced=bool(sizes.var() < 0.25 * (sizes.mean() - 1)),  # by chance they are about equal
+        balanced=balanced,
         uneven=float(max(sizes.var() - sizes.mean(), 0) ** 0.5 / sizes.mean()),
     )
 
@@ -149,6 +153,15 @@ def _residuals(targets: np.ndarray, points: np.ndarray, ordered: np.ndarray | No
     design -= design.mean(axis=0)
     products = design.T @ design + 0.1 * np.eye(design.shape[1])
     return targets - design @ np.linalg.solve(products, design.T @ targets)
+
+
+def _effect(targets: np.ndarray, points: np.ndarray, labels: np.ndarray) -> float:
+    """By an analysis of variance, which needs fewer rows than pairs do. It is 0 within chance."""
+    residuals, sizes = _residuals(targets, points, None), np.bincount(labels)
+    between = sum((np.bincount(labels, column) ** 2 / sizes).sum() for column in residuals.T)
+    share = between / max((residuals**2).sum(), 1e-12)
+    by_chance = beta.isf(norm.sf(SURE), (len(sizes) - 1) / 2, (len(labels) - len(sizes)) / 2)
+    return float(between / (targets**2).sum()) if share > by_chance else 0.0
 
 
 def _smoothness(targets: np.ndarray, labels: np.ndarray, alike: float) -> float:

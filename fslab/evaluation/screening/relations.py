@@ -69,6 +69,8 @@ def weigh_grouping(
     if relation.clear and (at_stake or telling):
         return relation
 
+    if _may_be_blocks(witnesses.table, relation, held):
+        return relation._replace(stake=max(relation.stake, found.effect))
     recognisable = found.balanced and found.fingerprint >= 0.4
     if not (at_stake or recognisable):
         return None
@@ -96,6 +98,15 @@ def _is_suspect(relation: Relation) -> bool:
         return (arbitrary and (tells or found.alike >= ALIKE)) or recognised
     could_be_code = relation.candidate.code or found.uneven < 0.5 or found.gain >= 0.2
     return arbitrary and tells and could_be_code and found.n_levels >= MANY_GROUPS
+
+
+def _may_be_blocks(table: Coded, relation: Relation, held: list[np.ndarray]) -> bool:
+    """An experiment numbers its few workers, batches or plots from 1, and uses each as often."""
+    column, found = relation.candidate.column, relation.evidence
+    if held or found.effect < ALIKE or table.text[column] or is_clock(table.name(column)):
+        return False
+    levels = table.levels(column).to_numpy()
+    return np.array_equal(levels, np.arange(1, len(levels) + 1))
 
 
 def _may_be_ranked(witnesses: Witnesses, relation: Relation, held: list[np.ndarray]) -> bool:
