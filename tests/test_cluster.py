@@ -14,6 +14,7 @@ from studies import CountedTable, assert_same_results, small_study, started, tab
 
 from fslab import compare, load_dataset
 from fslab.experiments import runner
+from fslab.experiments.protocols import paper_a
 from fslab.experiments.runner import run_study
 
 distributed = pytest.importorskip("distributed")
@@ -47,6 +48,18 @@ def test_workers_compute_and_the_client_saves(client, tmp_path, way):
     assert_same_results(results, run_study(small_study(5)))
     assert_same_results(run_study(study, tmp_path), results)
     assert len(started(log)) == 20
+
+
+def test_workers_need_no_copy_of_a_users_search(client, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)  # here alone: the workers have started
+    (tmp_path / "only_here.py").write_text(
+        "import numpy, fslab.searches\n"
+        "class Last(fslab.searches.Search):\n"
+        "    def run(self, objective, rng):\n"
+        "        objective(numpy.eye(objective.width, dtype=bool)[-1:])\n"
+    )
+    study = paper_a.study("thyroid", "only_here:Last", runs=2)
+    assert run_study(study, scheduler=client.scheduler.address)["columns"].tolist() == [[4], [4]]
 
 
 def test_a_dataset_is_sent_once(client, tmp_path):

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import nbformat
 import numpy as np
@@ -92,6 +93,45 @@ def test_a_run_of_paper_b_is_what_scikit_learn_finds_for_its_columns(method):
     assert row["fitness"] == pytest.approx(expected)
 
 
+def test_wrappers_on_wide_data_get_the_same_columns():
+    X, y = load_dataset("dlbcl")
+    candidates = [set(paper_b.shared_candidates(5469, "auto", Run("dlbcl", "", n))) for n in (0, 1)]
+    assert len(candidates[0]) == 100 and len(candidates[0] & candidates[1]) < 10
+    for method in ("sa", "igwo"):
+        row = paper_b.one_run(X, y, Run("dlbcl", method, 0), agents=3, iterations=1)
+        assert set(row["columns"]) < candidates[0]
+        assert (row["candidates"], row["width"]) == (100, 5469)
+
+
+def test_each_reading_of_paper_b_changes_what_it_says():
+    def row(method, reading):
+        run = Run("sonar", method, 0)
+        return paper_b.one_run(*load_dataset("sonar"), run, agents=3, iterations=1, reading=reading)
+
+    methods = ["gwo", "mrmr+gwo", "tmkmcrigwo"]
+    assert [row(method, "cut")["candidates"] for method in methods] == [60, 30, 12]
+    counted = row("gwo", "length")
+    expected = 0.99 * (1 - counted["accuracy"]) + 0.01 * counted["length"] / 60
+    assert counted["fitness"] == pytest.approx(expected)
+    X = pd.DataFrame({"word": "a", "far": [*range(19), 500], "rare": [0] * 19 + [1]})
+    assert paper_b.without_outliers(X).isna().sum().to_dict() == {"word": 0, "far": 1, "rare": 0}
+
+
+def test_the_chains_fitness_rises_on_wide_data_and_hardly_falls_on_any():
+    runs = committed("tmkmcrigwo").query("method == 'tmkmcrigwo'")
+    loss = tables.curves(runs, "fitness_history", 100)
+    rise = (loss.iloc[0] - loss.iloc[-1]).droplevel("method")
+    assert (rise[runs.query("width >= 2000")["dataset"].unique()] > 0).all()
+    assert rise.min() > -1e-4
+
+
+def test_runs_of_the_first_release_open_whole():
+    path = Path(__file__).with_name("runs_of_0.1.jsonl")  # a line from each of its files
+    rows = store.read_rows(path)
+    assert rows == [json.loads(line) for line in path.read_text().splitlines()]
+    assert len(to_frame(rows)) == 16
+
+
 def test_paper_b_is_committed_at_full_scale():
     sizes = committed("tmkmcrigwo").groupby(["dataset", "method"]).size().unstack()
     assert sizes.shape == (18, 16)
@@ -162,11 +202,19 @@ def test_good_parameters_and_later_variables_pass_but_a_misspelt_one_does_not():
         check(run=3)
 
 
+def test_a_lone_item_becomes_a_list_and_a_change_is_announced(capsys):
+    for value in ("wine", {"file": "mine.csv", "target": "y"}):
+        namespace = DEFAULTS | {"defaults": DEFAULTS, "names": value, "full": True}
+        parameters = check_parameters(DEFAULTS, namespace)
+        assert namespace["names"] == parameters["names"] == [value]
+        assert "You have changed: names." in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("name", "value"),
     [
         *(("runs", value) for value in ("3", 2.5, True, None)),
-        *(("names", value) for value in ("['a']", "a", [1])),
+        *(("names", value) for value in ("['a']", "a,b", 1, [1])),
         *(("output", value) for value in ("null", 3)),
         ("full", "false"),
         ("limit", "4"),
@@ -177,9 +225,9 @@ def test_a_mistyped_parameter_is_refused(name, value):
         check(**{name: value})
 
 
-def use_lab(output):
-    lab = Lab("toy", output)
-    table = tables.by_dataset(lab.run(small_study(methods=["a_1", "b%"])), "value")
+def use_lab(output, **parameters):
+    lab = Lab("toy", output, parameters=parameters)
+    table = tables.by_dataset(lab.run(small_study(methods=["a_1", "b%"], **parameters)), "value")
     lab.table(table, "table")
     lab.figure(plots.dots({"value": table}, "Title"), "figure")
 
@@ -203,6 +251,45 @@ def test_a_lab_writes_the_same_bytes_each_time(tmp_path):
     assert rb"a\_1 & b\%" in first["table.tex"]
 
 
+def test_a_lab_keeps_an_edited_table_and_the_answer_to_another_question(tmp_path, capsys):
+    folder = tmp_path / "data" / "results" / "toy"
+    use_lab(str(tmp_path))
+    first = (folder / "table.csv").read_text()
+    use_lab(str(tmp_path), scale=2.0)
+    assert (folder / "table.csv").read_text() == first != (folder / "table-2.csv").read_text()
+    assert "Kept data/results/toy/table.csv" in capsys.readouterr().err
+    (folder / "table.csv").write_text("mine")
+    use_lab(str(tmp_path))
+    assert [(folder / name).read_text() for name in ("table.csv", "table-3.csv")] == ["mine", first]
+
+
+def test_a_lab_sets_aside_a_run_that_was_edited(tmp_path):
+    path = tmp_path / "data" / "results" / "toy" / "toy.jsonl"
+    use_lab(str(tmp_path))
+    first, *others = path.read_text().splitlines()
+    edited = first.replace('"value"', '"remark":"mine","value"')
+    path.write_text("\n".join([edited, *others]))
+    for _ in range(2):
+        use_lab(str(tmp_path))
+        assert path.read_text().splitlines() == [first, *others]
+        assert path.with_stem("toy-replaced").read_text().splitlines() == [edited]
+
+
+def test_stale_committed_runs_are_replaced_in_the_checkout_and_an_error_elsewhere(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("fslab.experiments.notebook.DATA", tmp_path / "data")
+    path = tmp_path / "data" / "results" / "toy" / "toy.jsonl"
+    Lab("toy", str(tmp_path)).run(small_study())
+    right = store.read_rows(path)
+    store.merge_rows(path, [row | {"value": 0.0} for row in right])
+    for output in (None, str(tmp_path / "elsewhere")):
+        with pytest.raises(RuntimeError, match=r"differ .* --out \."):
+            Lab("toy", output).run(small_study())
+    Lab("toy", str(tmp_path)).run(small_study())
+    assert store.read_rows(path) == right
+
+
 def write_notebook(path, *sources):
     parameters = "output = None\nfull = False\njobs = 1\nscheduler = None"
     cells = [nbformat.v4.new_code_cell(source) for source in (parameters, *sources)]
@@ -213,9 +300,18 @@ def write_notebook(path, *sources):
 
 @pytest.fixture
 def notebooks(tmp_path, monkeypatch):
-    (folder := tmp_path / "shipped").mkdir()
+    (folder := tmp_path / "notebooks").mkdir()
     monkeypatch.setattr(reproduce, "NOTEBOOKS", folder)
     return folder
+
+
+@pytest.fixture
+def another_kernel(tmp_path, monkeypatch):
+    """An installed kernel named python3, which cannot start."""
+    (decoy := tmp_path / "kernels" / "python3").mkdir(parents=True)
+    spec = {"argv": ["another-python"], "display_name": "Other", "language": "python"}
+    (decoy / "kernel.json").write_text(json.dumps(spec))
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
 
 
 def test_notebooks_are_found_by_any_form_of_their_name(notebooks):
@@ -233,12 +329,8 @@ def test_notebooks_are_found_by_any_form_of_their_name(notebooks):
 
 
 def test_reproduce_uses_this_interpreter_and_leaves_no_trace(
-    notebooks, tmp_path, monkeypatch, capsys
+    notebooks, tmp_path, another_kernel, capsys
 ):
-    (decoy := tmp_path / "kernels" / "python3").mkdir(parents=True)
-    spec = {"argv": ["another-python"], "display_name": "Other", "language": "python"}
-    (decoy / "kernel.json").write_text(json.dumps(spec))
-    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
     code = (
         "import sys; print('50%', file=sys.stderr); _ = open(f'{output}/py', 'w').write(sys.prefix)"
     )
@@ -259,6 +351,18 @@ def test_reproduce_uses_this_interpreter_and_leaves_no_trace(
     assert (out / "notebooks" / "1_toy.ipynb").read_text() == text
 
 
+def test_reproduce_keeps_an_edited_copy_but_refreshes_a_notebook_in_place(notebooks, tmp_path):
+    write_notebook(notebooks / "1_toy.ipynb", "6 * 7")
+    (copy := tmp_path / "out" / "notebooks" / "1_toy.ipynb").parent.mkdir(parents=True)
+    copy.write_text("edited")
+    for out in (tmp_path / "out", tmp_path):
+        reproduce.reproduce([], full=False, out=out, jobs=1, scheduler=None)
+    assert copy.read_text() == "edited"
+    assert [path.name for path in notebooks.iterdir()] == ["1_toy.ipynb"]
+    for path in (copy.with_stem("1_toy-2"), notebooks / "1_toy.ipynb"):
+        assert '"42"' in path.read_text()
+
+
 def test_a_shipped_notebook_refuses_a_misspelt_parameter():
     with pytest.raises(papermill.PapermillExecutionError, match="Did you mean 'iterations'"):
         papermill.execute_notebook(
@@ -270,14 +374,14 @@ def test_a_shipped_notebook_refuses_a_misspelt_parameter():
         )
 
 
-def test_under_nbval_a_missing_run_is_an_error(tmp_path):
+def test_nbval_uses_this_interpreter_and_a_missing_run_is_an_error(tmp_path, another_kernel):
     shutil.copy(NOTEBOOKS / "conftest.py", tmp_path)
     code = (
         "from fslab.experiments.notebook import Lab, Run, Study\n"
         "Lab('toy').run(Study('toy', lambda X, y, run: {}, [Run('zoo', 'a', 0)]))"
     )
     write_notebook(tmp_path / "toy.ipynb", code)
-    command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "-q"]
+    command = [sys.executable, "-m", "pytest", "--nbval", "-q"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 1
     assert "toy.jsonl lacks 1 runs" in result.stdout
@@ -288,3 +392,17 @@ def test_committed_notebooks_have_outputs_for_nbval_to_check(path):
     cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
     assert all(cell.execution_count for cell in cells)
     assert any(cell.outputs for cell in cells)
+
+
+def test_a_checkout_with_autocrlf_has_the_same_datasets(tmp_path):
+    def git(*words):
+        subprocess.run(["git", "-c", "core.autocrlf=true", *words], cwd=tmp_path, check=True)
+
+    (copy := tmp_path / "data" / "wine.csv").parent.mkdir()
+    shutil.copy(DATA / "wine.csv", copy)
+    shutil.copy(DATA.parent / ".gitattributes", tmp_path)
+    git("init", "--quiet")
+    git("add", ".")
+    copy.unlink()
+    git("checkout", "--", ".")
+    assert copy.read_bytes() == (DATA / "wine.csv").read_bytes()

@@ -11,8 +11,17 @@ from scipy import stats
 
 import fslab
 from fslab.experiments.protocols import paper_a, paper_b
-from fslab.experiments.review import bias, budgets, claims, printed, readings, rules, statistics
-from fslab.experiments.review.rules import FAILS, HOLDS, IN_PART
+from fslab.experiments.review import (
+    bias,
+    budgets,
+    claims,
+    printed,
+    readings,
+    rules,
+    statistics,
+    work,
+)
+from fslab.experiments.review.rules import DEPENDS, FAILS, HOLDS, IN_PART, INCONCLUSIVE
 from fslab.experiments.study import Run
 from fslab.searches import BGA, EPSO, IGWO
 
@@ -48,46 +57,92 @@ def test_friedman_of_datasets_that_agree():
     assert statistics.mean_ranks(agreeing).to_dict() == {"b": 1, "a": 2, "own": 3}
 
 
+def test_an_interval_is_students():
+    test = statistics.against(table(a=MIXED), "own", True).loc["a"]
+    interval = stats.ttest_1samp(MIXED, 0).confidence_interval()
+    assert [test["lead"] - test["±"], test["lead"] + test["±"]] == pytest.approx(list(interval))
+
+
 @pytest.mark.parametrize(
     ("leads", "verdict"),
     [
         ({"a": STEPS, "b": STEPS}, HOLDS),
-        ({"a": STEPS, "b": MIXED}, IN_PART),
+        ({"a": STEPS, "b": MIXED}, INCONCLUSIVE),
+        ({"a": STEPS, "b": STEPS, "c": -STEPS}, IN_PART),
         ({"a": STEPS, "b": MIXED, "c": 0 * STEPS}, FAILS),
-        ({"a": STEPS, "b": STEPS, "c": -STEPS}, FAILS),
-        ({"a": MIXED}, FAILS),
+        ({"a": MIXED}, INCONCLUSIVE),
+        ({"a": MIXED / 100}, FAILS),  # no more significant, but a lead of 1 is ruled out
+        ({"a": [2, 3, 4, *[0] * 13]}, INCONCLUSIVE),  # three wins to none
     ],
 )
 def test_beats(leads, verdict):
-    assert rules.beats(table(**leads), "own", True).verdict == verdict
+    assert rules.beats(table(**leads), "own", True, margin=1).verdict == verdict
+
+
+WIN, TIE, LOSS, NOISE = [3, 4, 5, 4], [0, 0, 0, 0], [-4, -4, -4.1, -4], [9, -8, 7, -2]
 
 
 @pytest.mark.parametrize(
-    ("leads", "always", "most"),
+    ("cases", "every", "most"),
     [
-        ([1, 1, 1, 1], HOLDS, HOLDS),
-        ([1, 1, 1, 0], IN_PART, HOLDS),
-        ([1, 1, 0, -1], FAILS, IN_PART),
-        ([1, 1e-15, 0, -1], FAILS, FAILS),
+        ([WIN, WIN, WIN], HOLDS, HOLDS),
+        ([WIN, WIN, TIE], IN_PART, HOLDS),
+        ([WIN, WIN, NOISE], INCONCLUSIVE, HOLDS),
+        ([WIN, NOISE, LOSS], FAILS, INCONCLUSIVE),
+        ([WIN, TIE, LOSS], FAILS, FAILS),
+        ([[1e-15] * 4], FAILS, FAILS),
+        ([NOISE], INCONCLUSIVE, INCONCLUSIVE),  # ahead on average, which shows nothing
+        ([[5]], INCONCLUSIVE, INCONCLUSIVE),
     ],
 )
-def test_a_tie_is_not_a_win(leads, always, most):
-    named = table(a=leads).rename(index=str)
-    assert rules.always_first(named, "own", True).verdict == always
-    assert rules.most(named, "own", True).verdict == most
+def test_a_dataset_counts_only_if_its_runs_decide(cases, every, most):
+    leads = pd.DataFrame(cases).rename(index=str).stack().to_frame("rival")
+    assert (rules.every(leads, 1).verdict, rules.most(leads, 1).verdict) == (every, most)
+
+
+def test_a_lead_on_average_is_told_though_it_shows_nothing():
+    leads = pd.DataFrame([WIN, NOISE, TIE]).rename(index=str).stack().to_frame("rival")
+    assert rules.most(leads, 1).evidence.startswith("In front on average on 2 of 3. Shown: 0;")
 
 
 def test_near_and_all_of():
-    findings = [rules.near(ours, 10) for ours in (11.9, 7.9, 20, 4.9, 20.1)]
-    assert [finding.verdict for finding in findings] == [HOLDS, IN_PART, IN_PART, FAILS, FAILS]
-    assert [rules.all_of(findings[i:]).verdict for i in (0, 1)] == [IN_PART, FAILS]
-    assert rules.all_of(findings[:1]).verdict == HOLDS
+    runs = [(11, 11.1), (7, 7.1), (4, 4.1), (6, 14)]
+    findings = [rules.near(pd.Series(pair), 10) for pair in runs]
+    assert [finding.verdict for finding in findings] == [HOLDS, IN_PART, FAILS, INCONCLUSIVE]
+    groups = [findings[:1], findings[:3], findings[1:], findings[::3]]
+    assert [rules.all_of(part).verdict for part in groups] == [HOLDS, IN_PART, FAILS, INCONCLUSIVE]
+
+
+def test_a_verdict_depends_on_a_reading_that_flips_it_but_not_on_one_with_few_runs():
+    cells = printed.tables()
+    runs = cells[3].stack().rename_axis(["dataset", "method"]).rename("fitness").reset_index()
+    runs = runs.merge(pd.Series(range(10), name="repetition"), "cross")
+    runs = runs.assign(test_accuracy=0.5, ratio=0.5)
+
+    def verdict(other):
+        return claims.paper_a(cells, runs, {"other": other}).at["A10", "verdict"]
+
+    behind = runs.assign(fitness=runs["fitness"] + 0.5 * (runs["method"] == "hbgepso"))
+    assert verdict(runs.query("dataset in ['zoo', 'lymphography']")) == HOLDS
+    assert verdict(behind) == DEPENDS
+    swing = np.where(pd.factorize(runs["dataset"])[0] % 2, 0.5, -0.5)
+    unclear = runs.assign(fitness=runs["fitness"] + swing * (runs["method"] == "hbgepso"))
+    assert claims.paper_a(cells, unclear).at["A10", "verdict"] == INCONCLUSIVE
+    assert verdict(unclear) == DEPENDS  # on as many runs, the reading has taken the evidence away
+
+
+def test_the_pairs_that_a_filter_compares_by_hand():
+    assert work.column_pairs("mrmr+gwo", 10, 2) == 9 + 8
+    assert work.column_pairs("tmkmcrigwo", 10, 2) == 9 + 8 + 7 + 6 + 5
+    assert work.column_pairs("mrmr+gwo", 10, 2, rank_all=True) == 45
+    assert work.column_pairs("relieff+igwo", 10, 2) == 0
+    assert work.order("tmkmcrigwo") == "O(nKN + n log(n) N + n²K + TPS)"
 
 
 def test_paper_a_would_hold_if_hbgepso_won():
     tables = printed.tables()
     for number, cells in tables.items():
-        cells["hbgepso"] = cells.max(axis=1) + 1 if number in (7, 9) else cells.min(axis=1) - 1e-3
+        cells["hbgepso"] = cells.max(axis=1) * 2 if number in (7, 9) else cells.min(axis=1) - 6e-3
     assert set(claims.paper_a(tables)["verdict"].iloc[:-1]) == {HOLDS}
 
 
@@ -199,6 +254,6 @@ def test_the_manual_has_the_notebooks_verdicts():
         if "text/markdown" in output.get("data", {})
     ]
     page = (ROOT / "docs" / "verdicts.md").read_text("utf-8")
-    assert len(shown) == 4  # the rules, each paper's verdicts, and their counts
+    assert len(shown) == 5  # the rules, each paper's verdicts, their counts, and the findings
     for markdown in shown:
         assert f"\n\n{markdown}\n\n" in page

@@ -20,7 +20,7 @@ from studies import assert_same_results, draw, small_study, started, table, wait
 
 from fslab.experiments import store
 from fslab.experiments import study as study_module
-from fslab.experiments.committed import covering_sample, replay
+from fslab.experiments.committed import covering_sample, refresh, replay
 from fslab.experiments.runner import run_study
 from fslab.experiments.study import Run, Study, data_digest, grid
 from fslab.paths import PACKAGE
@@ -88,9 +88,11 @@ def test_an_edit_to_the_protocol_expires_saved_runs(tmp_path, monkeypatch):
 def test_every_algorithm_file_counts_and_no_plot_does(tmp_path, monkeypatch):
     copy = shutil.copytree(PACKAGE, tmp_path / "fslab", ignore=shutil.ignore_patterns("*cache*"))
     monkeypatch.setattr(study_module, "PACKAGE", copy)
+    (copy / "new_package" / "deeper").mkdir(parents=True)
+    (copy / "new_package" / "deeper" / "module.py").touch()
     for pattern, counts in [
-        *((f"{name}/*.py", True) for name in ("scoring", "searches", "filters", "selectors")),
-        *((name, True) for name in ("objective.py", "simd.py", "experiments/protocols/*.py")),
+        *((f"{name}/*.py", True) for name in ("problem", "scoring", "searches", "selectors")),
+        *((name, True) for name in ("simd.py", "experiments/protocols/*.py", "new_package/*/*.py")),
         ("experiments/notebook.py", False),
     ]:
         before = study_module._algorithms_digest()
@@ -165,7 +167,7 @@ def test_an_unwritable_folder_is_refused_before_any_work(tmp_path, log):
     (tmp_path / "locked").mkdir(mode=0o500)
     folders = [tmp_path / "file" / "results", tmp_path / "locked"]
     for folder in (folder for folder in folders if not os.access(folder, os.W_OK)):
-        with pytest.raises(OSError, match="Cannot write results in"):
+        with pytest.raises(OSError, match=r"Cannot write .*toy-\w+\.jsonl"):
             run_study(small_study(log=log), folder)
     assert not started(log)
 
@@ -246,6 +248,32 @@ def test_a_differing_run_fails_unless_all_are_recomputed(tmp_path):
     assert "recomputed 8 of them, of which 8 differ" in summary
 
 
+def test_a_refresh_recomputes_the_methods_that_changed_and_no_others(tmp_path, log):
+    study, path = small_study(3, methods="abc", log=log), tmp_path / "toy.jsonl"
+    right = [row | {"cpu_seconds": 99} for row in commit(study, path)]
+
+    def is_stale(row):  # "b" only on a dataset where the sample below does not look
+        return row["method"] == "a" or (row["method"], row["dataset"]) == ("b", "second")
+
+    store.merge_rows(path, [row | {"value": 0.0} if is_stale(row) else row for row in right])
+    fewer = small_study(2, methods="abc", log=log)
+    rows, summary = refresh(fewer, path, grid(["first"], "abc", 1))
+    assert "Expired the runs of a, b." in summary
+    assert [row["value"] for row in rows] == [r["value"] for r in right if r["repetition"] < 2]
+    assert {row["method"] for row in rows if row["cpu_seconds"] == 99} == {"c"}
+    assert {row["method"] for row in store.read_rows(path)} == {"c"}  # the third runs have gone too
+
+
+def test_the_default_search_is_checked_on_every_dataset(tmp_path):
+    study, path = small_study(methods=["auto", "b"]), tmp_path / "toy.jsonl"
+    rows = commit(study, path)
+    for dataset in study.data:
+        is_stale = [(row["method"], row["dataset"]) == ("auto", dataset) for row in rows]
+        store.merge_rows(path, np.where(is_stale, [row | {"value": 0.0} for row in rows], rows))
+        with pytest.raises(RuntimeError, match=f"auto on {dataset}"):
+            replay(study, path)
+
+
 @pytest.mark.parametrize("change", ["runs", "settings", "data"])
 def test_runs_that_are_not_committed_are_computed_or_fail_at_once(tmp_path, log, change):
     study, path = small_study(log=log), tmp_path / "toy.jsonl"
@@ -270,6 +298,16 @@ def test_committed_runs_are_shown_without_their_dataset(tmp_path, monkeypatch, f
     again, summary = replay(replace(study, data={}), path, full=full)
     assert again == rows
     assert "not downloaded: parkinsons" in summary
+
+
+def test_merging_keeps_runs_under_other_settings_and_a_users_note(tmp_path):
+    path = tmp_path / "toy.jsonl"
+    first = commit(small_study(), path)
+    path.write_text(f"# my note\n{path.read_text()}")
+    commit(small_study(scale=2.0), path)
+    assert replay(small_study(), path, [], committed_only=True)[0] == first
+    assert len(store.read_rows(path)) == 16
+    assert "# my note" in path.read_text()
 
 
 def test_merging_keeps_other_runs_and_drops_a_cut_line(tmp_path):

@@ -73,7 +73,7 @@ def trace(run: Run, agents: int, iterations: int) -> pd.DataFrame:
     (where Q was drawn from it), and the best ACC so far.
     """
     search = _TracedIGWO(agents, iterations)
-    chain = paper_b.selector(run.method, search=search)
+    chain = paper_b.selector(run.method).set_params(search=search)
     paper_b.fit(*load_dataset(run.dataset), run, chain)
     notes = pd.DataFrame.from_dict(search.notes, orient="index").sort_index()
     return notes.assign(ACC=chain.score_history_).rename_axis("iteration")

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ from fslab.experiments.runner import compute
 from fslab.experiments.study import Row, Run, Study, data_digest
 
 WORTH_SPREADING = 15  # CPU seconds; for less, starting workers costs about what they save
-_REFRESH = "After a deliberate change, refresh them with `fslab reproduce --full --out .`"
+CHECKED_EVERYWHERE = "auto"  # the default search takes another course on each kind of table
+_REFRESH = "After a deliberate change, refresh them in a checkout: `fslab reproduce --out .`"
 
 
 def covering_sample(costs: Mapping[Run, float]) -> list[Run]:
@@ -33,6 +34,44 @@ def covering_sample(costs: Mapping[Run, float]) -> list[Run]:
     return sample
 
 
+def _first_of_each(runs: Iterable[Run]) -> list[Run]:
+    """One run of every method on every dataset."""
+    first: dict[tuple[str, str], Run] = {}
+    for run in runs:
+        first.setdefault((run.dataset, run.method), run)
+    return list(first.values())
+
+
+class StaleRuns(RuntimeError):
+    """Committed runs that today's code does not give. `methods` are those that were caught."""
+
+    def __init__(self, message: str, methods: Collection[str]) -> None:
+        super().__init__(message)
+        self.methods = methods
+
+
+def refresh(
+    study: Study, path: Path, sample: Collection[Run] | None = None, **options: Any
+) -> tuple[list[Row], str]:
+    """As `replay`, but a difference expires runs in the file, which are then computed again.
+
+    After a difference every method is checked on every dataset. One that differs anywhere loses
+    all its runs, also those that `study` does not ask for.
+    """
+    try:
+        return replay(study, path, sample, **options)
+    except StaleRuns as error:
+        stale = set(error.methods)
+    try:
+        others = _first_of_each(run for run in study.runs if run.method not in stale)
+        replay(study, path, others, **options)
+    except StaleRuns as error:
+        stale.update(error.methods)
+    store.drop_methods(path, stale)
+    rows, summary = replay(study, path, [], **options)
+    return rows, f"Expired the runs of {', '.join(sorted(stale))}.\n{summary}"
+
+
 def replay(
     study: Study,
     path: Path,
@@ -47,27 +86,34 @@ def replay(
     """The study's rows, and a sentence on where they came from.
 
     Rows are read from the file at `path`, and it is an error if one in `sample` comes out
-    differently now. Runs that it lacks are computed, or are an error if `committed_only`.
-    With `full`, fresh rows replace the committed ones wherever the dataset is at hand.
+    differently now. Runs that it lacks are computed, or are an error if `committed_only` (but
+    for those of the user's own searches). With `full`, fresh rows replace the committed ones
+    wherever the dataset is at hand.
     """
-    saved = {store.identity(row): row for row in store.read_rows(path)}
-    rows = {
-        run: row for run in study.runs if (row := saved.get(store.identity(study.describe(run))))
-    }
+    saved = defaultdict(list)
+    for row in store.read_rows(path):
+        saved[store.identity(row)].append(row)
+    found = {run: saved[store.identity(study.describe(run))] for run in study.runs}
     names = dict.fromkeys(run.dataset for run in study.runs)
-    needed = {run.dataset for run in study.runs if run not in rows and not committed_only}
+    needed = {run.dataset for run in study.runs if not found[run] and not committed_only}
     datasets = {
         name: study.load(name)
         for name in names
         if name in study.data or name in needed or is_available(name)
     }
     digests = {name: data_digest(*dataset) for name, dataset in datasets.items()}
-    rows = {r: row for r, row in rows.items() if digests.get(r.dataset) in (None, row["data"])}
+    rows = {
+        run: row
+        for run in study.runs
+        for row in found[run]
+        if digests.get(run.dataset) in (None, row["data"])
+    }
     missing = [run for run in study.runs if run not in rows]
-    if missing and committed_only:
+    lacking = [run for run in missing if run.method not in study.searches]
+    if lacking and committed_only:
         raise LookupError(
-            f"{path.name} lacks {len(missing)} runs under these settings and data, "
-            f"such as {missing[0]}. {_REFRESH}"
+            f"{path.name} lacks {len(lacking)} runs under these settings and data, "
+            f"such as {lacking[0]}. {_REFRESH}"
         )
 
     if full:
@@ -75,15 +121,18 @@ def replay(
     elif sample is None:
         at_hand = [run for run in rows if run.dataset in (*SHIPPED, *study.data)]
         sample = covering_sample({run: rows[run]["cpu_seconds"] for run in at_hand})
+        everywhere = _first_of_each(run for run in at_hand if run.method == CHECKED_EVERYWHERE)
+        sample = list(dict.fromkeys([*sample, *everywhere]))
     checked = [run for run in sample if run in rows and run.dataset in datasets]
     if not missing and sum(rows[run]["cpu_seconds"] for run in checked) < WORTH_SPREADING:
         jobs = 1
     fresh = compute(study, [*checked, *missing], datasets, folder, jobs, scheduler)
     changed = [run for run in checked if _differences(rows[run], fresh[run])]
     if changed and not full:
-        raise RuntimeError(
+        raise StaleRuns(
             f"{len(changed)} of {len(checked)} recomputed runs differ from {path.name}, such as "
-            f"{changed[0]}, in {_differences(rows[changed[0]], fresh[changed[0]])}. {_REFRESH}"
+            f"{changed[0]}, in {_differences(rows[changed[0]], fresh[changed[0]])}. {_REFRESH}",
+            {run.method for run in changed},
         )
 
     summary = (
@@ -106,7 +155,7 @@ def _same(old: Any, new: Any) -> bool:
     if isinstance(old, float) and isinstance(new, float):
         return math.isclose(old, new, rel_tol=1e-9) or (math.isnan(old) and math.isnan(new))
     if isinstance(old, list) and isinstance(new, list):
-        return len(old) == len(new) and all(map(_same, old, new))
+        return len(old) == len(new) and all(map(_same, old, new, strict=True))
     if isinstance(old, dict) and isinstance(new, dict):
         return not _differences(old, new)
     return bool(old == new)

@@ -6,8 +6,8 @@ A notebook imports what it needs, and then starts like this::
     output = None
     defaults = dict(globals())  # its last line: papermill puts its values after this cell
 
-    check_parameters(defaults, globals())
-    lab = Lab("hbgepso", output, full, jobs, scheduler)
+    parameters = check_parameters(defaults, globals())
+    lab = Lab("hbgepso", output, full, jobs, scheduler, parameters)
 
     results = lab.run(study)    # in a cell tagged "nbval-ignore-output", for its progress bar
     lab.table(frame, "table3")
@@ -16,9 +16,8 @@ A notebook imports what it needs, and then starts like this::
 
 import io
 import os
+import re
 from collections.abc import Collection, Mapping
-from difflib import get_close_matches
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -26,62 +25,26 @@ import matplotlib.pyplot as plt
 import pandas as pd
 import seaborn as sns
 from filelock import FileLock
-from IPython.display import Image
+from IPython.display import Image, Markdown
 from matplotlib.figure import Figure
 
-from fslab.experiments import store
-from fslab.experiments.committed import replay
+from fslab.experiments import store, tables
+from fslab.experiments.committed import refresh, replay
+from fslab.experiments.parameters import check_parameters
 from fslab.experiments.runner import to_frame
 from fslab.experiments.study import Run, Study
 from fslab.paths import DATA
+from fslab.tables.output import check_writable
 
-_PLAIN = (bool, int, float, str, list, dict, type(None))  # all that papermill can inject
-
-
-def check_parameters(
-    defaults: Mapping[str, Any], namespace: Mapping[str, Any], **optional: type | tuple[type, ...]
-) -> None:
-    """Refuse a misspelt or mistyped parameter, which papermill would let pass.
-
-    `defaults` is `dict(globals())` at the end of the parameters cell, and `namespace` is
-    `globals()` in the next cell. A value must have its default's type. Where the default is None
-    it may be text, or of the type given here by name, as in `max_features=int`.
-    """
-    public = [name for name in namespace if name[0] != "_" and namespace[name] is not defaults]
-    known = [
-        name
-        for name in public
-        if type(defaults.get(name, ...)) in _PLAIN and name not in ("In", "Out")
-    ]
-    # Names keep the order of their definition, so the notebook's own later ones are left alone.
-    added = (name for name in public if name not in defaults)
-    for name in takewhile(lambda name: type(namespace[name]) in _PLAIN, added):
-        hint = "".join(f" Did you mean {match!r}?" for match in get_close_matches(name, known, 1))
-        raise ValueError(f"Unknown parameter {name!r}.{hint} There are: {', '.join(known)}.")
-    for name in known:
-        default, value = defaults[name], namespace[name]
-        if default is None:
-            fits = value is None or (isinstance(value, optional.get(name, str)) and value != "null")
-        else:
-            fits = _is_like(value, default)
-        if not fits:
-            raise TypeError(
-                f"Parameter {name!r} cannot be {value!r}; its default is {default!r}. "
-                "papermill's -p turns lists, false and null into text: pass them with -y."
-            )
-
-
-def _is_like(value: Any, example: Any) -> bool:
-    if type(example) is list and type(value) is list and example:
-        return all(any(_is_like(item, other) for other in example) for item in value)
-    return type(value) is type(example) or (type(value), type(example)) == (int, float)
+__all__ = ["Lab", "check_parameters", "markdown_table"]
 
 
 class Lab:
     """A notebook's way to its runs, and to `data/results/<topic>` and `figures/<topic>`.
 
     With `output=None` nothing is written, and no earlier run is reused but the committed ones.
-    Otherwise results go under that folder, and runs resume from its `.cache/runs`.
+    Otherwise results go under that folder, and runs resume from its `.cache/runs`. A file that was
+    edited, or written under other `parameters`, is kept. `note` is added to each figure's title.
     """
 
     def __init__(
@@ -91,24 +54,41 @@ class Lab:
         full: bool = False,
         jobs: int | None = None,
         scheduler: str | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        note: str | None = None,
     ) -> None:
-        self.topic, self.full, self.jobs, self.scheduler = topic, full, jobs, scheduler
-        self.output = None if output is None else store.writable(Path(output).expanduser())
+        self.topic = topic
+        self.full = full
+        self.jobs = jobs
+        self.scheduler = scheduler
+        self.parameters = parameters
+        self.note = note
+        self.output = None if output is None else Path(output).expanduser()
         sns.set_theme(style="whitegrid", palette="colorblind", context="notebook", font_scale=0.9)
         pd.set_option("display.max_rows", None, "display.max_columns", None)  # nbval sees it all
         pd.set_option("display.max_colwidth", None, "display.width", 200)
 
-    def run(self, study: Study, sample: Collection[Run] | None = None) -> pd.DataFrame:
+    def run(
+        self, study: Study, sample: Collection[Run] | None = None, source: str | None = None
+    ) -> pd.DataFrame:
         """One row a run: read from the committed runs, with `sample` recomputed to check them.
 
         The default sample covers every method and every shipped dataset; `study.runs` recomputes
         all, and `[]` none. Runs that are not committed are computed, and with `full` all are.
+        `source` is the topic that has the committed runs, if it is not this one.
+        A difference is an error, unless the output folder is the checkout itself: there, the runs
+        of a method that has changed are replaced.
         """
         name = f"{study.name}.jsonl"
-        results, cache = self._folder("data/results"), self._folder(".cache/runs")
-        rows, summary = replay(
+        committed = DATA / "results" / (source or self.topic) / name
+        cache = self.output and self.output / ".cache" / "runs" / self.topic
+        saved = self.output and self.output / "data" / "results" / self.topic / name
+        if saved:
+            check_writable(saved)
+        in_place = saved is not None and saved.resolve() == committed.resolve()
+        rows, summary = (refresh if in_place else replay)(
             study,
-            DATA / "results" / self.topic / name,
+            committed,
             sample,
             full=self.full,
             committed_only="FSLAB_COMMITTED_ONLY" in os.environ,
@@ -116,31 +96,78 @@ class Lab:
             jobs=self.jobs,
             scheduler=self.scheduler,
         )
-        if results and cache:
-            with FileLock(cache / f"{name}.lock"):
-                store.merge_rows(results / name, rows)
+        if saved and cache:
+            elsewhere = {store.encode(row) for row in store.read_rows(committed)} if source else ()
+            if new := [row for row in rows if store.encode(row) not in elsewhere]:
+                with FileLock(cache / f"{name}.lock"):
+                    lost = store.merge_rows(saved, new)
+                    if lost and not in_place:
+                        store.set_aside(saved, lost)
         print(summary)
         return to_frame(rows)
 
     def table(self, frame: pd.DataFrame, name: str, digits: int = 3) -> pd.DataFrame:
         """Save a table as CSV and LaTeX, and return it rounded for display."""
         frame = frame.round(10)  # or the order of a sum decides which way a half is rounded
-        if folder := self._folder("data/results"):
-            frame.to_csv(folder / f"{name}.csv", float_format="%.6g", lineterminator="\n")
+        if self.output:
             latex = frame.to_latex(float_format=f"%.{digits}f", escape=True, na_rep="")
-            (folder / f"{name}.tex").write_bytes(latex.encode())
+            self._save_table(name, frame, latex)
         return frame.round(digits)
+
+    def mean_and_sd(
+        self,
+        results: pd.DataFrame,
+        measure: str,
+        higher_is_better: bool,
+        name: str,
+        digits: int = 3,
+    ) -> Markdown:
+        """Save and show mean ± SD over the runs, with each row's best mean in bold."""
+        means, sds = tables.mean_and_sd(results, measure)
+        shown = means.round(10).round(digits) * (1 if higher_is_better else -1)
+        is_best = shown.eq(shown.max(axis=1), axis=0)
+        number = f"{{:.{digits}f}}".format
+        cells = means.round(10).map(number) + (" ± " + sds.map(number)).where(sds.notna(), "")
+        latex = cells.mask(is_best, r"\textbf{" + cells + "}").map(
+            lambda c: c.replace("±", r"$\pm$")
+        )
+        style = latex.rename_axis(None).style.format_index(escape="latex", axis=0)
+        latex = style.format_index(escape="latex", axis=1).to_latex(hrules=True)
+        self._save_table(name, pd.concat({"mean": means, "sd": sds}, axis=1).round(10), latex)
+        return markdown_table(cells, bold=is_best)
 
     def figure(self, figure: Figure, name: str) -> Image:
         """Save a figure as PNG and PDF, without dates, and return it for display."""
-        png = io.BytesIO()
+        if self.note:
+            figure.suptitle(f"{figure.get_suptitle()} ({self.note})")
+        png, pdf = io.BytesIO(), io.BytesIO()
         figure.savefig(png, dpi=100, metadata={"Software": None})
-        if folder := self._folder("figures"):
-            (folder / f"{name}.png").write_bytes(png.getvalue())
+        if self.output:
             undated = dict.fromkeys(["CreationDate", "Creator", "Producer"])
-            figure.savefig(folder / f"{name}.pdf", metadata=undated)
+            figure.savefig(pdf, format="pdf", metadata=undated)
+            self._save("figures", {f"{name}.png": png.getvalue(), f"{name}.pdf": pdf.getvalue()})
         plt.close(figure)
         return Image(png.getvalue())
 
-    def _folder(self, kind: str) -> Path | None:
-        return self.output and store.writable(self.output / kind / self.topic)
+    def _save_table(self, name: str, frame: pd.DataFrame, latex: str) -> None:
+        csv = frame.to_csv(float_format="%.6g", lineterminator="\n")
+        self._save("data/results", {f"{name}.csv": csv.encode(), f"{name}.tex": latex.encode()})
+
+    def _save(self, kind: str, files: Mapping[str, bytes]) -> None:
+        if self.output:
+            placed = {f"{kind}/{self.topic}/{name}": content for name, content in files.items()}
+            store.save_results(self.output, self.parameters, placed)
+
+
+def markdown_table(table: pd.DataFrame, bold: pd.DataFrame | None = None) -> Markdown:
+    """A table as Markdown, which wraps long cells where a DataFrame would not."""
+
+    def plain(cell: Any) -> str:
+        return re.sub(r"[\\|*<`\[$~&]|\b_|_\b", r"\\\g<0>", " ".join(str(cell).split()))
+
+    cells = table.map(plain)
+    if bold is not None:
+        cells = cells.mask(bold, "**" + cells + "**")
+    head = [plain(name) for name in (table.index.name or "", *table.columns)]
+    rows = [head, ["---"] * len(head), *([plain(name), *row] for name, row in cells.iterrows())]
+    return Markdown("\n".join(f"| {' | '.join(row)} |" for row in rows))

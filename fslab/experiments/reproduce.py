@@ -12,8 +12,9 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from traitlets import default
 
-from fslab.experiments.store import writable
+from fslab.experiments.store import save_results
 from fslab.paths import NOTEBOOKS
+from fslab.tables.output import OutputFolder
 
 
 class _ThisInterpreter(AsyncKernelManager):
@@ -46,12 +47,15 @@ def reproduce(
 ) -> None:
     """Run `notebooks` (all if empty), and write notebooks/, figures/ and data/results/ in `out`."""
     paths = find_notebooks(notebooks)
-    folder = writable(out / "notebooks")
+    out = out.expanduser()
+    OutputFolder(out).check(f"notebooks/{path.name}" for path in paths)
+    out.mkdir(parents=True, exist_ok=True)
     for number, path in enumerate(paths, 1):
         print(f"[{number}/{len(paths)}] {path.name}", file=sys.stderr)
+        source = path.read_bytes()
         try:
             executed = papermill.execute_notebook(
-                nbformat.read(path, 4),  # papermill would take braces in a path for a template
+                nbformat.reads(source.decode(), 4),  # braces in a path would make it a template
                 None,  # written below, so that a failure leaves the last good copy
                 parameters={"output": ".", "full": full, "jobs": jobs, "scheduler": scheduler},
                 cwd=out,
@@ -68,7 +72,9 @@ def reproduce(
             raise
         except papermill.PapermillExecutionError as error:
             raise RuntimeError(f"{path.name} failed. {error.ename}: {error.evalue}") from error
-        nbformat.write(_tidy(executed), folder / path.name)
+        name, content = f"notebooks/{path.name}", f"{nbformat.writes(_tidy(executed))}\n".encode()
+        question = [c.source for c in executed.cells if "parameters" in c.metadata.get("tags", ())]
+        save_results(out, question, {name: content}, replaceable={name: source})
 
 
 def _tidy(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:

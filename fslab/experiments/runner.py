@@ -5,19 +5,56 @@ import pickle
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import pandas as pd
 from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
 from tqdm import tqdm
 
 from fslab.experiments import store
-from fslab.experiments.study import ALGORITHMS_DIGEST, Dataset, Row, Run, Study, data_digest
+from fslab.experiments.fingerprint import Fingerprint
+from fslab.experiments.study import (
+    ALGORITHMS_DIGEST,
+    EXPERIMENTS_DIGEST,
+    LabelledTable,
+    Row,
+    Run,
+    Study,
+    data_digest,
+)
+from fslab.tables.output import check_writable
 
-Task = tuple[Callable[..., Row], Run, Row]  # the function, the run, and the head of its row
+Task = tuple[Callable[..., Row], Run, Row]  # a function of (X, y, run), the run, its row's head
+
+
+class _WithItsCode(partial):
+    """A call that travels with the user's own code.
+
+    A worker may lack the user's module, or may have imported it before the last edit.
+    """
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        modules = Fingerprint([self.func, self.keywords]).modules
+        registered = cloudpickle.list_registry_pickle_by_value()
+        with ExitStack() as stack:
+            for module in modules:
+                if module.__name__ not in registered:
+                    cloudpickle.register_pickle_by_value(module)
+                    stack.callback(cloudpickle.unregister_pickle_by_value, module)
+            return cloudpickle.dumps(partial(self.func, **self.keywords))
+
+    def __reduce__(self) -> Any:
+        # It stays bytes until called, or a Dask scheduler would pickle it anew without the code.
+        return partial, (_call_pickled, self._pickled)
+
+
+def _call_pickled(pickled: bytes, *arguments: Any) -> Row:
+    return pickle.loads(pickled)(*arguments)
 
 
 def run_study(
@@ -44,7 +81,7 @@ def to_frame(rows: Sequence[Row]) -> pd.DataFrame:
 def compute(
     study: Study,
     runs: Sequence[Run],
-    datasets: Mapping[str, Dataset],
+    datasets: Mapping[str, LabelledTable],
     folder: str | Path | None,
     jobs: int | None,
     scheduler: str | None,
@@ -57,11 +94,15 @@ def compute(
     }
     path, rows = None, {}
     if folder is not None:
-        path = store.writable(Path(folder)) / f"{study.name}-{study.source_digest()}.jsonl"
+        path = Path(folder) / f"{study.name}-{study.source_digest()}.jsonl"
+        check_writable(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
         saved = {(store.identity(row), row["data"]): row for row in store.read_rows(path)}
         keys = {run: (store.identity(head), head["data"]) for run, head in heads.items()}
         rows = {run: saved[key] for run, key in keys.items() if key in saved}
-    tasks = [(study.function, run, heads[run]) for run in runs if run not in rows]
+    methods = {run.method for run in runs}
+    calls = {name: _WithItsCode(study.function, **study.arguments(name)) for name in methods}
+    tasks: list[Task] = [(calls[run.method], run, heads[run]) for run in runs if run not in rows]
     if not tasks:
         return rows
     with (
@@ -76,11 +117,11 @@ def compute(
     return rows
 
 
-def _execute(task: Task, dataset: Dataset) -> tuple[Run, Row]:
+def _execute(task: Task, dataset: LabelledTable) -> tuple[Run, Row]:
     function, run, head = task
     start = time.thread_time()  # a Dask worker may have other runs on other threads
     try:
-        result = function(*dataset, run, **head["settings"])
+        result = function(*dataset, run)
     except Exception as error:
         error.add_note(f"In the run of {run}.")
         raise
@@ -91,8 +132,11 @@ def _execute(task: Task, dataset: Dataset) -> tuple[Run, Row]:
 
 
 def _spread(
-    tasks: list[Task], datasets: Mapping[str, Dataset], jobs: int | None, scheduler: str | None
-) -> Generator[tuple[Run, Row], None, None]:
+    tasks: list[Task],
+    datasets: Mapping[str, LabelledTable],
+    jobs: int | None,
+    scheduler: str | None,
+) -> Generator[tuple[Run, Row]]:
     with ExitStack() as stack:
         client = getattr(get_active_backend()[0], "client", None)
         if scheduler:
@@ -113,7 +157,7 @@ def _dask() -> Any:
 
 
 def _on_cluster(
-    client: Any, tasks: list[Task], datasets: Mapping[str, Dataset]
+    client: Any, tasks: list[Task], datasets: Mapping[str, LabelledTable]
 ) -> Iterator[tuple[Run, Row]]:
     # A dataset is a task, which the scheduler keeps. Data that joblib scatters lives on a worker
     # alone, and is lost with it.
@@ -123,7 +167,7 @@ def _on_cluster(
     }
     futures = [
         client.submit(
-            partial(_execute_remotely, ALGORITHMS_DIGEST, task), shared[task[1].dataset], pure=False
+            partial(_execute_remotely, _versions(), task), shared[task[1].dataset], pure=False
         )
         for task in tasks
     ]
@@ -134,10 +178,14 @@ def _on_cluster(
         client.cancel(futures)
 
 
-def _execute_remotely(algorithms: str, task: Task, dataset: Dataset) -> tuple[Run, Row]:
-    if algorithms != ALGORITHMS_DIGEST:
+def _versions() -> str:
+    return ALGORITHMS_DIGEST + EXPERIMENTS_DIGEST
+
+
+def _execute_remotely(versions: str, task: Task, dataset: LabelledTable) -> tuple[Run, Row]:
+    if versions != _versions():
         raise RuntimeError(
-            "A worker has another version of fslab, numba, NumPy or scikit-learn. "
+            "A worker has another version of fslab, or of a library that it computes with. "
             "Install the same versions everywhere, and restart the workers."
         )
     return _execute(task, dataset)

@@ -1,26 +1,25 @@
 """What a study is: a function, named runs and settings; and what identifies their results."""
 
 import hashlib
-import inspect
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 from importlib.metadata import version
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-import fslab
+from fslab.datasets import SHIPPED, load_dataset
+from fslab.experiments.fingerprint import Fingerprint
 from fslab.paths import PACKAGE
 
-Dataset = tuple[pd.DataFrame, pd.Series]
+LabelledTable = tuple[pd.DataFrame, pd.Series]
 Row = dict[str, Any]
 
-_ALGORITHMS = (
-    *("scoring", "objective", "searches", "filters", "selectors", "evaluation"),
-    *("limits", "datasets", "simd", "jit", "experiments/protocols"),
-)
+_read_once = cache(load_dataset)  # parsing a microarray takes longer than most runs
 
 
 def digest(*parts: Any) -> str:
@@ -37,14 +36,21 @@ def data_digest(X: pd.DataFrame, y: pd.Series) -> str:
 
 
 def _algorithms_digest() -> str:
-    patterns = [name + ending for name in _ALGORITHMS for ending in (".py", "/**/*.py")]
-    files = sorted(file for pattern in patterns for file in PACKAGE.glob(pattern))
-    libraries = [version(name) for name in ("numba", "numpy", "scikit-learn")]
-    return digest([file.read_text("utf-8") for file in files], libraries)
+    """Identify the libraries, the protocols, and all of fslab outside `experiments/`."""
+    experiments = PACKAGE / "experiments"
+    files = {*PACKAGE.rglob("*.py")} - {*experiments.rglob("*.py")}
+    files |= {*experiments.glob("protocols/*.py")}
+    libraries = ("llvmlite", "numba", "numpy", "pandas", "scikit-learn", "scipy")
+    return digest(_texts(files), [version(name) for name in libraries])
+
+
+def _texts(files: Iterable[Path]) -> list[str]:
+    return [file.read_text("utf-8") for file in sorted(files, key=Path.as_posix)]
 
 
 # Taken at import: a file edited later is not the code that this process runs.
 ALGORITHMS_DIGEST = _algorithms_digest()
+EXPERIMENTS_DIGEST = digest(_texts(PACKAGE.glob("experiments/**/*.py")))
 
 
 @dataclass(frozen=True)
@@ -94,15 +100,18 @@ class Study:
     function : `function(X, y, run, **settings)` returns a dict of JSON or NumPy values. It takes
         all randomness from `run.seed` and `run.split_seed`, and leaves X and y as they are.
     runs : usually a `grid`. Variants of a method are methods with other names.
-    settings : JSON values. A saved run is reused only under equal settings and data.
+    settings : JSON values or objects. A saved run is reused only under equal settings and data.
     data : your own `(X, y)` by name. Any other name goes to `load_dataset`.
+    searches : your own searches, by method. `function` gets one as the keyword `search`, and an
+        edit to it expires the runs of that method alone.
     """
 
     name: str
     function: Callable[..., Row]
     runs: Sequence[Run]
     settings: Mapping[str, Any] = field(default_factory=dict)
-    data: Mapping[str, Dataset] = field(default_factory=dict)
+    data: Mapping[str, LabelledTable] = field(default_factory=dict)
+    searches: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not self.runs:
@@ -110,8 +119,16 @@ class Study:
         if len(set(self.runs)) < len(self.runs):
             raise ValueError("A dataset or a method is named twice.")
 
-    def load(self, dataset: str) -> Dataset:
-        return self.data[dataset] if dataset in self.data else fslab.load_dataset(dataset)
+    def load(self, dataset: str) -> LabelledTable:
+        if dataset in self.data:
+            return self.data[dataset]
+        X, y = _read_once(dataset) if dataset in SHIPPED else load_dataset(dataset)
+        return X.copy(), y.copy()
+
+    def arguments(self, method: str) -> dict[str, Any]:
+        """The keywords with which `function` is called for this method."""
+        own = {"search": self.searches[method]} if method in self.searches else {}
+        return {**self.settings, **own}
 
     def describe(self, run: Run) -> Row:
         """The fields that say which run a row holds."""
@@ -120,11 +137,25 @@ class Study:
             "method": run.method,
             "repetition": run.repetition,
             "seed": run.study_seed,
-            "settings": dict(self.settings),
+            "settings": dict(self._described[run.method]),
+        }
+
+    @cached_property
+    def _described(self) -> dict[str, Row]:
+        return {
+            method: {name: _as_json(value) for name, value in self.arguments(method).items()}
+            for method in {run.method for run in self.runs}
         }
 
     def source_digest(self) -> str:
-        """Identify the algorithms, and the function with the module that holds it."""
-        module = inspect.getmodule(self.function)
-        holder = module if module and hasattr(module, "__file__") else self.function  # in a cell
-        return digest(ALGORITHMS_DIGEST, self.function.__qualname__, inspect.getsource(holder))
+        """Identify the algorithms, and the function with all that it reaches."""
+        return digest(ALGORITHMS_DIGEST, Fingerprint(self.function).digest)
+
+
+def _as_json(value: Any) -> Any:
+    """A JSON value as it is, and any other by its fingerprint."""
+    try:
+        json.dumps(value)
+    except TypeError:
+        return f"{getattr(value, '__name__', type(value).__name__)} {Fingerprint(value).digest}"
+    return value

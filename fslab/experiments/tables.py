@@ -1,7 +1,10 @@
 """From runs to the papers' tables, which have datasets as rows and methods as columns."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from fslab.experiments.protocols.histories import from_steps
 from fslab.experiments.protocols.paper_b import WIDE
@@ -17,6 +20,7 @@ PAPER_A_TABLES = {
     8: ("share kept", "ratio", "mean"),
     9: ("Fisher index", "fisher", "mean"),
 }
+SHARED_AVERAGE = "average, paper's datasets"
 
 
 def by_dataset(results: pd.DataFrame, measure: str, summary: str = "mean") -> pd.DataFrame:
@@ -27,8 +31,41 @@ def by_dataset(results: pd.DataFrame, measure: str, summary: str = "mean") -> pd
     )
 
 
+def by_run(results: pd.DataFrame, measure: str) -> pd.DataFrame:
+    """A row for each dataset and repetition, in which the methods are paired."""
+    table = results.pivot(index=["dataset", "repetition"], columns="method", values=measure)
+    return table.loc[results["dataset"].unique(), results["method"].unique()]
+
+
+def half_width(sd: Any, count: Any, level: float = 0.05) -> Any:
+    """Half of Student's interval for the mean of `count` values; NaN for a single one."""
+    return stats.t.ppf(1 - level / 2, count - 1) * sd / np.sqrt(count)
+
+
+def errors(results: pd.DataFrame, measure: str) -> pd.DataFrame:
+    """Half of the 95% interval of each cell of `by_dataset`."""
+    return half_width(by_dataset(results, measure, "std"), by_dataset(results, measure, "count"))
+
+
+def paired_leads(
+    results: pd.DataFrame, measure: str, method: str
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """By how much each other method is above `method`, and half of the 95% interval of that."""
+    table = by_run(results, measure)
+    gaps = table.drop(columns=method).sub(table[method], axis=0).groupby("dataset", sort=False)
+    return gaps.mean(), half_width(gaps.std(), gaps.count())
+
+
+def mean_and_sd(results: pd.DataFrame, measure: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Over the runs. The last row is for a repetition's average over the datasets."""
+    overall = results.groupby(["method", "repetition"], as_index=False)[measure].mean()
+    both = pd.concat([results, overall.assign(dataset="average")])
+    return by_dataset(both, measure), by_dataset(both, measure, "std")
+
+
 def with_average(table: pd.DataFrame) -> pd.DataFrame:
-    return pd.concat([table, table.mean().to_frame("average").T])
+    """Add the columns' means. A column with a gap gets none, as it would cover other rows."""
+    return pd.concat([table, table.mean(skipna=False).to_frame("average").T])
 
 
 def leads(table: pd.DataFrame, method: str, higher_is_better: bool) -> pd.DataFrame:
@@ -46,11 +83,18 @@ def standing(table: pd.DataFrame, method: str, higher_is_better: bool) -> pd.Dat
     return pd.DataFrame({name: cells.sum() for name, cells in counts.items()}).T
 
 
-def curves(results: pd.DataFrame, history: str, iterations: int) -> pd.DataFrame:
-    """The mean of a history over the repetitions, with a column for each (dataset, method)."""
+def curves(
+    results: pd.DataFrame, history: str, iterations: int, error: bool = False
+) -> pd.DataFrame:
+    """The mean of a history over the repetitions, with a column for each (dataset, method).
+
+    With `error`, half of that mean's 95% interval.
+    """
     names = pd.MultiIndex.from_frame(results[["dataset", "method"]])
     values = pd.DataFrame([from_steps(steps, iterations) for steps in results[history]], names)
-    return values.groupby(level=["dataset", "method"], sort=False).mean().T.rename_axis("iteration")
+    runs = values.groupby(level=["dataset", "method"], sort=False)
+    summary = half_width(runs.std(), runs.count()) if error else runs.mean()
+    return summary.T.rename_axis("iteration")
 
 
 def paper_a_table(results: pd.DataFrame, number: int) -> pd.DataFrame:
@@ -63,30 +107,58 @@ def published(number: int) -> pd.DataFrame:
 
 
 def beside_published(ours: pd.DataFrame, number: int) -> pd.DataFrame:
-    """Each column beside paper A's, with the averages of the rows shown."""
-    sources = {"ours": ours, "paper": published(number).reindex_like(ours)}
-    both = pd.concat(sources, axis=1).swaplevel(axis=1)
-    return with_average(both[[(method, source) for method in ours for source in sources]])
+    """Each column beside paper A's, if it has one, with averages that cover the same rows."""
+    printed = published(number).drop("average").reindex(ours.index).dropna(axis=1, how="all")
+    both = pd.concat({"ours": ours, "paper": printed}, axis=1).swaplevel(axis=1)
+    pairs = [(method, source) for method in ours for source in ("ours", "paper")]
+    both = both[[pair for pair in pairs if pair in both]]
+    shared = both.loc[printed.dropna(how="all").index]
+    if len(shared) in (0, len(both)):
+        return with_average(both)
+    averages = {"average": both.mean(skipna=False), SHARED_AVERAGE: shared.mean()}
+    return pd.concat([both, pd.DataFrame(averages).T])
+
+
+def shared_with_paper_a(results: pd.DataFrame) -> pd.DataFrame:
+    """The runs on paper A's datasets, or all runs if there are none of those."""
+    shared = results[results["dataset"].isin(published(3).index)]
+    return results if shared.empty else shared
 
 
 def paper_a_averages(results: pd.DataFrame) -> pd.DataFrame:
-    """Tables 3 to 8 averaged over the datasets: a row for each measure and source."""
+    """Tables 3 to 8 averaged over `shared_with_paper_a`: a row for each measure and source."""
+    shared = shared_with_paper_a(results)
     averages = {
-        title: beside_published(paper_a_table(results, number), number).loc["average"]
+        title: beside_published(paper_a_table(shared, number), number).loc["average"]
         for number, (title, measure, _) in PAPER_A_TABLES.items()
         if measure != "fisher"
     }
     return pd.concat(averages, names=["measure", "method", "source"]).unstack("method", sort=False)
 
 
-def paper_b_measures(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """ACC in percent, LEN, and DRR: the percentage of all columns that is kept."""
-    length = by_dataset(results, "length")
-    return {
-        "ACC": 100 * by_dataset(results, "accuracy"),
-        "LEN": length,
-        "DRR": 100 * length / by_dataset(results, "width"),
-    }
+def paper_a_errors(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Half of the 95% interval of our rows of `paper_a_averages`, by resampling the runs."""
+    shared, rng, halves = shared_with_paper_a(results), np.random.default_rng(0), {}
+    for title, measure, summary in PAPER_A_TABLES.values():
+        table = by_run(shared, measure).astype(float)
+        runs = table.to_numpy().reshape(*(shared[name].nunique() for name in table.index.names), -1)
+        draws = rng.integers(runs.shape[1], size=(200, runs.shape[1]))
+        averages = getattr(np, summary)(runs[:, draws], axis=2).mean(axis=0)
+        halves[title] = pd.DataFrame([1.96 * averages.std(axis=0)], ["ours"], table.columns)
+    return halves
+
+
+def with_paper_b_measures(results: pd.DataFrame) -> pd.DataFrame:
+    """Add ACC in percent, LEN, and DRR: the percentage of all columns that is kept."""
+    length = results["length"]
+    kept = 100 * length / results["width"]
+    return results.assign(ACC=100 * results["accuracy"], LEN=length, DRR=kept)
+
+
+def paper_b_measures(results: pd.DataFrame, error: bool = False) -> dict[str, pd.DataFrame]:
+    """ACC, LEN and DRR by dataset. With `error`, half of their 95% intervals."""
+    runs, summarise = with_paper_b_measures(results), errors if error else by_dataset
+    return {name: summarise(runs, name) for name in ("ACC", "LEN", "DRR")}
 
 
 def accuracy_and_length(results: pd.DataFrame) -> pd.DataFrame:
@@ -94,6 +166,11 @@ def accuracy_and_length(results: pd.DataFrame) -> pd.DataFrame:
     measures = paper_b_measures(results)
     pairs = [(method, name) for method in measures["ACC"] for name in ("ACC", "LEN")]
     return pd.DataFrame({f"{method} {name}": measures[name][method] for method, name in pairs})
+
+
+def proposed_first(results: pd.DataFrame, method: str) -> pd.DataFrame:
+    """The runs with those of `method` in front, so that it is the first column of each table."""
+    return results.sort_values("method", key=lambda names: names != method, kind="stable")
 
 
 def narrow_and_wide(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -110,4 +187,4 @@ def paper_b_averages(results: pd.DataFrame) -> pd.DataFrame:
         for name, table in paper_b_measures(results).items()
         for kind, part in parts.items()
     }
-    return pd.DataFrame(averages).T
+    return pd.DataFrame(averages).T.dropna(how="all")

@@ -1,5 +1,6 @@
 """Genetic algorithms: paper A's BGA, and the classic one that paper B compares with."""
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from fslab.jit import jit
 from fslab.objective import Objective
 from fslab.searches.base import PaperBSearch, PopulationSearch, keep_improved, roulette
-from fslab.searches.settings import PROBABILITY, Whole
+from fslab.searches.settings import PROBABILITY, Allowed, Whole
 
 
 @jit
@@ -49,7 +50,11 @@ def breed(
 class BGA(PopulationSearch):
     """Paper A's binary genetic algorithm: a child replaces its parent only if it is better."""
 
-    allowed: ClassVar = {"crossover": PROBABILITY, "mutation": PROBABILITY, "n_sites": Whole(0)}
+    allowed: ClassVar[Mapping[str, Allowed]] = {
+        "crossover": PROBABILITY,
+        "mutation": PROBABILITY,
+        "n_sites": Whole(0),
+    }
 
     def __init__(
         self,

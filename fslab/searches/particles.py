@@ -1,5 +1,6 @@
 """Paper A's binary particle swarm, and its two hybrids with the genetic algorithm."""
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -8,7 +9,7 @@ from fslab.jit import jit
 from fslab.objective import Objective
 from fslab.searches.base import PopulationSearch, clip, keep_improved
 from fslab.searches.genetic import BGA
-from fslab.searches.settings import Number
+from fslab.searches.settings import Allowed, Number
 from fslab.searches.transfer import TRANSFER_NAME, TRANSFERS, next_bit
 
 
@@ -58,7 +59,7 @@ def _remember(
 class EPSO(PopulationSearch):
     """Binary particle swarm optimisation with falling inertia. Paper A's `transfer` is "s2"."""
 
-    allowed: ClassVar = {
+    allowed: ClassVar[Mapping[str, Allowed]] = {
         **dict.fromkeys(["w_max", "w_min", "c1", "c2", "v_max"], Number(0)),
         "transfer": TRANSFER_NAME,
     }

@@ -1,17 +1,17 @@
 """The protocol of the HBGEPSO paper (sections 6 and 7): 5-NN on random thirds, unscaled."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.impute import SimpleImputer
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 
 from fslab.datasets import PAPER_A, as_numbers
+from fslab.experiments import choices
 from fslab.experiments.protocols.histories import to_steps
-from fslab.experiments.study import Row, Run, Study, check_methods, grid
+from fslab.experiments.study import Row, Run, Study, grid
 from fslab.scoring.scorer import SubsetScorer
 from fslab.searches import SEARCHES, Search
 from fslab.searches.base import PopulationSearch
@@ -25,21 +25,37 @@ BETA = 0.01
 
 
 def study(
-    datasets: Sequence[str] = DATASETS,
-    methods: Sequence[str] = METHODS,
+    datasets: Any = DATASETS,
+    methods: Any = METHODS,
     runs: int = 10,
     agents: int = 5,
     iterations: int = 70,
     seed: int = 0,
+    *,
+    classifier: Any = "knn",
+    k: int = 5,
+    beta: float = BETA,
 ) -> Study:
-    """The paper's experiment. A method is any search that has agents and iterations."""
-    check_methods(methods, SWARMS)
+    """The paper's experiment, with any search, table or classifier that `choices` can name."""
+    names, data = choices.name_datasets(datasets)
+    methods, searches = choices.name_searches(methods, SEARCHES)
     settings = {"agents": agents, "iterations": iterations}
-    return Study("runs", one_run, grid(datasets, methods, runs, seed), settings)
+    settings |= choices.scoring_settings(classifier, k, beta, usual="knn")
+    return Study("runs", one_run, grid(names, methods, runs, seed), settings, data, searches)
 
 
-def one_run(X: pd.DataFrame, y: pd.Series, run: Run, agents: int, iterations: int) -> Row:
-    return evaluate(X, y, run, SWARMS[run.method](n_agents=agents, n_iterations=iterations))
+def one_run(
+    X: pd.DataFrame,
+    y: pd.Series,
+    run: Run,
+    agents: int,
+    iterations: int,
+    search: Any = None,
+    **scoring: Any,
+) -> Row:
+    kind = SEARCHES[run.method] if search is None else search
+    search = choices.make_search(kind, n_agents=agents, n_iterations=iterations)
+    return evaluate(X, y, run, search, **scoring)
 
 
 def thirds(n_rows: int, run: Run) -> list[np.ndarray]:
@@ -47,17 +63,32 @@ def thirds(n_rows: int, run: Run) -> list[np.ndarray]:
     return np.array_split(np.random.default_rng(run.split_seed).permutation(n_rows), 3)
 
 
+def with_imputer(*steps: Any) -> Any:
+    """A pipeline that first puts the training rows' means in the gaps."""
+    return make_pipeline(SimpleImputer(keep_empty_features=True), *steps)
+
+
 def classifier(*scaler: Any) -> Any:
-    """5-NN, with the training rows' means in the gaps."""
-    return make_pipeline(SimpleImputer(keep_empty_features=True), *scaler, KNeighborsClassifier(5))
+    """The paper's 5-NN."""
+    return with_imputer(*scaler, KNeighborsClassifier(5))
 
 
 def evaluate(
-    X: pd.DataFrame, y: pd.Series, run: Run, search: Search, model: Any = None, **options: Any
+    X: pd.DataFrame,
+    y: pd.Series,
+    run: Run,
+    search: Search,
+    model: Any = "knn",
+    k: int = 5,
+    beta: float = BETA,
+    **options: Any,
 ) -> Row:
     """Search on the validation third, then test. `options` go to `WrapperSelector`."""
     numbers, labels = as_numbers(X), y.to_numpy()
-    model = classifier() if model is None else model
+    model = choices.make_classifier(model, k, run.split_seed)
+    steps = [step for _, step in model.steps] if type(model) is Pipeline else [model]
+    if not isinstance(steps[0], SimpleImputer):
+        model = with_imputer(*steps)
     train, validation, test = thirds(len(labels), run)
     seen = np.concatenate([train, validation])
     selector = WrapperSelector(
@@ -65,7 +96,7 @@ def evaluate(
         search,
         cv=[np.split(np.arange(len(seen)), [len(train)])],
         scoring="accuracy",
-        size_penalty=BETA,
+        size_penalty=beta,
         random_state=run.seed,
         **options,
     ).fit(numbers[seen], labels[seen])

@@ -1,6 +1,6 @@
 """Each paper's whole protocol inside an outer cross-validation, on true and shuffled labels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +19,7 @@ ARMS = ["selected", "all columns", "shuffled"]
 FOLDS = 10
 # German is the dearest for the SVM, and Parkinsons is a download.
 SVM_DATASETS = [name for name in paper_b.DATASETS if name not in ("german", "parkinsons")]
+WIDE_DATASETS = SVM_DATASETS[-6:]
 
 
 class KeepAll(Search):
@@ -79,12 +80,16 @@ def _majority(y: pd.Series, train: np.ndarray, test: np.ndarray) -> float:
     return (y.iloc[test] == y.iloc[train].mode()[0]).mean()
 
 
-def scores(results: pd.DataFrame, arm: str) -> pd.DataFrame:
+def scores(
+    results: pd.DataFrame,
+    arm: str,
+    summarise: Callable[[pd.DataFrame, str], pd.DataFrame] = by_dataset,
+) -> pd.DataFrame:
     """One arm's accuracies in percent, by dataset. The true labels' stand beside all columns'."""
     names = {"searched": "searched on", "test_third": "test third", "held_out": "nested"}
-    table = {new: by_dataset(results, old)[arm] for old, new in names.items() if old in results}
+    table = {new: summarise(results, old)[arm] for old, new in names.items() if old in results}
     if arm == "shuffled":
-        table["majority class"] = by_dataset(results, "majority")[arm]
+        table["majority class"] = summarise(results, "majority")[arm]
     else:
-        table["all columns, nested"] = by_dataset(results, "held_out")["all columns"]
+        table["all columns, nested"] = summarise(results, "held_out")["all columns"]
     return 100 * pd.DataFrame(table)

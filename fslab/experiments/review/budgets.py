@@ -1,22 +1,29 @@
 """Searches compared at equal numbers of scored subsets, on paper A's protocol."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fslab.datasets import load_dataset
+from fslab.experiments import choices
 from fslab.experiments.protocols import paper_a
+from fslab.experiments.protocols.histories import to_steps
 from fslab.experiments.review.statistics import mean_ranks
-from fslab.experiments.study import Dataset, Row, Run, Study, check_methods, grid
-from fslab.experiments.tables import by_dataset
+from fslab.experiments.study import LabelledTable, Row, Run, Study
+from fslab.experiments.tables import by_dataset, curves
 from fslab.objective import Objective
-from fslab.searches import Auto, Exhaustive, Search
+from fslab.searches import SEARCHES, Search
 
 METHODS = [*paper_a.SWARMS, "auto"]
 PATIENCE = 10  # iterations without a new subset, after which a search has stalled
+MOST_IDLE_CALLS = 300  # the same in calls, and in starts, for searches without iterations
+MOST_FOR_OPTIMUM = 16  # columns
 PLANTED = {
     "exactly": [0, 2, 4, 6, 8, 10],
     "m_of_n": [0, 2, 4, 6, 8, 10],
@@ -30,35 +37,53 @@ LONG_DATASETS = [
 
 
 class Restarting(Search):
-    """Start a swarm afresh whenever it stalls or ends, until `max_evaluations` is spent.
+    """Start a search afresh whenever it stalls or ends, until `max_evaluations` is spent.
 
     Each start gets the iterations that would spend the rest at `rate` new subsets an iteration.
+    Without a `rate` it keeps its own.
     """
 
-    def __init__(self, swarm: Any, rate: float) -> None:
+    def __init__(self, swarm: Any, rate: float | None) -> None:
         self.swarm = swarm
         self.rate = rate
 
     def run(self, objective: Objective, rng: np.random.Generator) -> None:
-        self.starts_ = self.iterations_ = 0
+        self.starts_ = self.iterations_ = idle_starts = 0
         budget = min(objective.max_evaluations, 2**objective.width - 1)
         while (left := budget - objective.n_evaluations) > 0:
+            if idle_starts == MOST_IDLE_CALLS:  # the search has nothing else to offer
+                self.starts_ -= idle_starts
+                return
             self.starts_ += 1
-            self.swarm.n_iterations = math.ceil(left / self.rate)
-            self.swarm.run(_UntilStalled(objective, self), rng)
+            if self.rate is not None:
+                self.swarm.n_iterations = math.ceil(left / self.rate)
+            with suppress(_Stalled):
+                self.swarm.run(_UntilStalled(objective, self), rng)
+            idle_starts = idle_starts + 1 if budget - objective.n_evaluations == left else 0
+
+
+class _Stalled(Exception):
+    """Ends one start of a search that does not count its iterations."""
 
 
 class _UntilStalled:
     """The objective, with iterations that are counted, and that end once nothing new is scored."""
 
     def __init__(self, objective: Objective, owner: Restarting) -> None:
-        self._objective, self._owner = objective, owner
+        self._objective = objective
+        self._owner = owner
+        self._idle_calls = 0
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._objective, name)
 
     def __call__(self, masks: np.ndarray) -> np.ndarray:
-        return self._objective(masks)
+        before = self._objective.n_evaluations
+        fitness = self._objective(masks)
+        self._idle_calls = 0 if self._objective.n_evaluations > before else self._idle_calls + 1
+        if self._idle_calls > MOST_IDLE_CALLS:
+            raise _Stalled
+        return fitness
 
     def iterations(self, count: int) -> Iterator[int]:
         idle = 0
@@ -71,37 +96,82 @@ class _UntilStalled:
                 return
 
 
+class _Watched(Search):
+    """Run a search, and keep its objective for a look afterwards."""
+
+    def __init__(self, search: Search) -> None:
+        self.search = search
+
+    def run(self, objective: Objective, rng: np.random.Generator) -> None:
+        self.objective_ = objective
+        self.search.run(objective, rng)
+
+    def progress(self) -> np.ndarray:
+        """The best fitness so far, after each subset that was scored."""
+        fitness = np.full(self.objective_.n_evaluations, np.inf)
+        for size, scored in self.objective_.records:
+            fitness[scored.serial] = self.objective_.weigh(scored.score, size)
+        return np.minimum.accumulate(fitness).clip(max=1)
+
+
 def study(
-    datasets: Sequence[str], methods: Sequence[str], runs: int, budget: int, seed: int = 0
+    datasets: Any,
+    methods: Any,
+    runs: int,
+    budget: int,
+    seed: int = 0,
+    *,
+    classifier: Any = "knn",
+    k: int = 5,
+    beta: float = paper_a.BETA,
 ) -> Study:
-    """A dataset may be one of `PADDED`."""
-    check_methods(methods, METHODS)
-    data = {name: padded(PADDED[name]) for name in datasets if name in PADDED}
-    name, settings = f"budget_{budget}", {"budget": budget}
-    return Study(name, one_run, grid(datasets, methods, runs, seed), settings, data)
+    """As `paper_a.study`, but each run scores `budget` subsets. A dataset may be in `PADDED`."""
+    plain = paper_a.study(datasets, methods, runs, seed=seed, classifier=classifier, k=k, beta=beta)
+    names = dict.fromkeys(run.dataset for run in plain.runs)
+    data = {name: padded(PADDED[name]) for name in names if name in PADDED} | dict(plain.data)
+    settings = {"budget": budget} | choices.scoring_settings(classifier, k, beta, usual="knn")
+    return replace(plain, name=f"budget_{budget}", function=one_run, settings=settings, data=data)
 
 
-def optimum_study(datasets: Sequence[str], runs: int, seed: int = 0) -> Study:
+def optimum_study(datasets: Any, runs: int, seed: int = 0, **scoring: Any) -> Study:
     """Every subset, on the splits that the searches get."""
-    return Study("optimum", one_run, grid(datasets, ["exhaustive"], runs, seed), {"budget": None})
+    limited = study(datasets, ["exhaustive"], runs, 1, seed, **scoring)
+    return replace(limited, name="optimum", settings={**limited.settings, "budget": None})
 
 
-def one_run(X: pd.DataFrame, y: pd.Series, run: Run, budget: int | None) -> Row:
+def small_datasets(study: Study) -> list[Any]:
+    """A study's datasets on which every subset can be scored, as `optimum_study` takes them."""
+    small: list[Any] = []
+    for name in dict.fromkeys(run.dataset for run in study.runs):
+        if study.load(name)[0].shape[1] <= MOST_FOR_OPTIMUM:
+            small.append({name: study.data[name]} if name in study.data else name)
+    return small
+
+
+def one_run(
+    X: pd.DataFrame, y: pd.Series, run: Run, budget: int | None, search: Any = None, **scoring: Any
+) -> Row:
     def evaluate(search: Search) -> Row:
-        row = paper_a.evaluate(X, y, run, search, max_evaluations=budget)
-        return {name: row[name] for name in ("columns", "fitness", "test_accuracy", "evaluations")}
+        watched = _Watched(search)
+        row = paper_a.evaluate(X, y, run, watched, max_evaluations=budget, **scoring)
+        row = {name: row[name] for name in ("columns", "fitness", "test_accuracy", "evaluations")}
+        return row if budget is None else row | {"progress": to_steps(watched.progress())}
 
-    if run.method not in paper_a.SWARMS:
-        return evaluate(Auto() if run.method == "auto" else Exhaustive()) | {"starts": 1}
-    # A rehearsal tells how many new subsets an iteration yields. Nothing else of it is kept.
-    swarm = paper_a.SWARMS[run.method]()
-    rehearsal = Restarting(swarm, swarm.n_agents)
-    new_subsets = evaluate(rehearsal)["evaluations"]
-    search = Restarting(swarm, new_subsets / (rehearsal.iterations_ + rehearsal.starts_))
-    return evaluate(search) | {"starts": search.starts_}
+    fresh = partial(choices.make_search, SEARCHES[run.method] if search is None else search)
+    if run.method in ("auto", "exhaustive"):  # these plan for the budget themselves
+        return evaluate(fresh()) | {"starts": 1}
+    rate = None
+    if hasattr(fresh(), "n_iterations"):
+        # A rehearsal tells how many new subsets an iteration yields. Nothing else of it is kept.
+        rehearsal = Restarting(fresh(), getattr(fresh(), "n_agents", 1))
+        new_subsets = evaluate(rehearsal)["evaluations"]
+        if rehearsal.iterations_:
+            rate = new_subsets / (rehearsal.iterations_ + rehearsal.starts_)
+    restarting = Restarting(fresh(), rate)
+    return evaluate(restarting) | {"starts": restarting.starts_}
 
 
-def padded(slug: str, width: int = 40) -> Dataset:
+def padded(slug: str, width: int = 40) -> LabelledTable:
     """A planted problem, widened with columns of coin tosses."""
     X, y = load_dataset(slug)
     tosses = np.random.default_rng(0).integers(0, 2, (len(X), width - X.shape[1]))
@@ -122,6 +192,12 @@ def summary(results: pd.DataFrame) -> pd.DataFrame:
         "test rank": mean_ranks(-accuracy),
     }
     return pd.DataFrame(columns, mean_ranks(fitness).index)
+
+
+def convergence(results: pd.DataFrame, budget: int, error: bool = False) -> pd.DataFrame:
+    """As `tables.curves`, by the number of subsets scored."""
+    table = curves(results, "progress", budget - 1, error)
+    return table.set_axis(pd.RangeIndex(1, budget + 1, name="subsets scored"))
 
 
 def with_gaps(results: pd.DataFrame, optimum: pd.DataFrame) -> pd.DataFrame:

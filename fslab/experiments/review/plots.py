@@ -4,13 +4,19 @@ import pandas as pd
 import scikit_posthocs
 from matplotlib.figure import Figure
 
-from fslab.experiments.review.statistics import mean_ranks
+from fslab.experiments.plots import label
+from fslab.experiments.review.statistics import can_be_ranked, mean_ranks
 
 
 def critical_difference(table: pd.DataFrame, title: str) -> Figure:
     """Mean ranks, best on the left. A bar joins methods that Nemenyi's test cannot separate."""
     figure = Figure(figsize=(9, 0.2 * table.shape[1] + 1), layout="constrained")
-    ax = figure.subplots()
+    ax, table = figure.subplots(), table.rename(columns=label)
+    figure.suptitle(title)
+    if not can_be_ranked(table):
+        ax.text(0.5, 0.5, "Too few datasets or methods to rank", ha="center")
+        ax.set_axis_off()
+        return figure
     scikit_posthocs.critical_difference_diagram(
         mean_ranks(table),
         scikit_posthocs.posthoc_nemenyi_friedman(table.round(9)),
@@ -20,5 +26,4 @@ def critical_difference(table: pd.DataFrame, title: str) -> Figure:
         color_palette=dict.fromkeys(table.columns, "0.35"),
     )
     ax.grid(False)
-    figure.suptitle(title)
     return figure

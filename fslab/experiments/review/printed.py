@@ -1,7 +1,9 @@
 """Checks of the papers' printed numbers against each other, and against the data."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -105,10 +107,11 @@ def glass_study(seed: int = 0) -> Study:
     """Every subset of glass under paper B's protocol, without and with the row's number."""
     X, y = load_dataset("glass")
     data = {"glass_with_row_number": (X.assign(row=np.arange(len(X))), y)}
-    return Study("glass", best_of_all, grid(["glass", *data], GRIDS, 5, seed), {}, data)
+    runs = grid(["glass", *data], GRIDS, 5, seed)
+    return Study("glass", best_of_all, runs, {"grids": GRIDS}, data)
 
 
-def best_of_all(X: pd.DataFrame, y: pd.Series, run: Run) -> Row:
-    chain = paper_b.selector("gwo", search="exhaustive", **GRIDS[run.method])
+def best_of_all(X: pd.DataFrame, y: pd.Series, run: Run, grids: Mapping[str, Any]) -> Row:
+    chain = paper_b.selector("gwo", search="exhaustive", **grids[run.method])
     paper_b.fit(X, y, run, chain)
     return {"accuracy": chain.cv_score_, "evaluations": chain.n_evaluations_}
