@@ -229,6 +229,9 @@ def test_averages_beside_the_papers_cover_the_same_datasets():
     assert list(both) == [("hbgepso", "ours"), ("hbgepso", "paper"), ("ga", "ours")]
     assert both.loc["average", "hbgepso"].isna().tolist() == [False, True]
     assert both.loc[tables.SHARED_AVERAGE, "hbgepso"].tolist() == [ours.at["wine", "hbgepso"], wine]
+    shown, mine = tables.in_brackets(both), ours["hbgepso"].map("{:.3f}".format)
+    assert shown["hbgepso"].tolist()[:2] == [f"{mine['wine']} (0.030)", mine["glass"]]
+    assert not shown["ga"].str.contains("(", regex=False).any()
     averages = tables.paper_a_averages(results).loc["mean fitness"]
     assert averages["hbgepso"].tolist() == [ours.at["wine", "hbgepso"], wine]
     figure = plots.bars({"mean fitness": averages}, "Title", tables.paper_a_errors(results))

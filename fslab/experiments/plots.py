@@ -86,7 +86,8 @@ def _widened(limits: tuple[float, float], least_span: float) -> tuple[float, flo
 def _widened_share(limits: tuple[float, float], least_span: float) -> tuple[float, float]:
     """As `_widened`, but away from 0 and 1, which a share cannot pass."""
     low, high = _widened(limits, least_span)
-    shift = max(min(limits[0], 0) - low, 0) - max(high - max(limits[1], 1), 0)
+    margin = least_span / 20  # or the frame would hide a line at 0 or 1
+    shift = max(min(limits[0], -margin) - low, 0) - max(high - max(limits[1], 1 + margin), 0)
     return low + shift, high + shift
 
 

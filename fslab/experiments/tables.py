@@ -119,6 +119,18 @@ def beside_published(ours: pd.DataFrame, number: int) -> pd.DataFrame:
     return pd.concat([both, pd.DataFrame(averages).T])
 
 
+def in_brackets(both: pd.DataFrame, digits: int = 3) -> pd.DataFrame:
+    """`beside_published` in half as many columns, to fit a screen: ours, and (the paper's)."""
+    cells = {
+        method: [
+            f"{ours:.{digits}f}" + ("" if np.isnan(paper) else f" ({paper:.{digits}f})")
+            for ours, paper in both[method].reindex(columns=["ours", "paper"]).to_numpy(float)
+        ]
+        for method in both.columns.unique(0)
+    }
+    return pd.DataFrame(cells, both.index)
+
+
 def shared_with_paper_a(results: pd.DataFrame) -> pd.DataFrame:
     """The runs on paper A's datasets, or all runs if there are none of those."""
     shared = results[results["dataset"].isin(published(3).index)]
@@ -166,6 +178,11 @@ def accuracy_and_length(results: pd.DataFrame) -> pd.DataFrame:
     measures = paper_b_measures(results)
     pairs = [(method, name) for method in measures["ACC"] for name in ("ACC", "LEN")]
     return pd.DataFrame({f"{method} {name}": measures[name][method] for method, name in pairs})
+
+
+def with_two_headers(table: pd.DataFrame) -> pd.DataFrame:
+    """`accuracy_and_length` with each method named once, above its measures, to fit a screen."""
+    return table.set_axis(table.columns.str.rsplit(" ", n=1, expand=True), axis=1)
 
 
 def proposed_first(results: pd.DataFrame, method: str) -> pd.DataFrame:
