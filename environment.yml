@@ -8,9 +8,9 @@ dependencies:
   - make
   - pip
   # The large compiled libraries, with the bounds of pyproject.toml.
-  - llvmlite>=0.46
+  - llvmlite>=0.50
   - matplotlib-base>=3.10.5
-  - numba>=0.63,<0.69
+  - numba>=0.68,<0.69
   - numpy>=2.3.2
   - pandas>=2.3.3
   - pyarrow>=22
