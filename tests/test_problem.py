@@ -27,6 +27,7 @@ from fslab.problem import make_problem
 from fslab.problem.columns import column_kinds
 from fslab.problem.encoding import TableEncoder
 from fslab.problem.order import canonical_order
+from fslab.problem.splits import make_splits
 from fslab.problem.target import is_regression_target
 from fslab.searches import IGWO
 
@@ -274,3 +275,16 @@ def test_every_fold_of_grouped_rows_has_both_classes():
     for seed in range(20):
         split = problem.split(5, seed)
         assert all(np.ptp(split.targets[test]) for _, test in split.splits)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_thousands_of_groups_stay_whole_in_even_stratified_folds(seed):
+    rng = np.random.default_rng(seed)
+    groups, y = rng.integers(4000, size=6000), 1 * (rng.random(6000) < 0.3)
+    y[np.unique(groups, return_index=True)[1][:5]] = 2  # five rows, in five groups
+    splits = make_splits(5, y, y, groups, True, seed)
+    assert sorted(np.concatenate([test for _, test in splits])) == list(range(6000))
+    for train, test in splits:
+        assert set(groups[train]).isdisjoint(groups[test])
+        assert np.bincount(y[test]) == pytest.approx(np.bincount(y) / 5, rel=0.1)
+    assert not np.array_equal(splits[0][1], make_splits(5, y, y, groups, True, seed + 1)[0][1])

@@ -13,9 +13,11 @@ from sklearn.model_selection import (
     StratifiedKFold,
     check_cv,
 )
-from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
 
 Split = tuple[np.ndarray, np.ndarray]
+
+BUNDLES_PER_FOLD = 10
 
 
 def check_groups(groups: Any) -> np.ndarray | None:
@@ -40,6 +42,8 @@ def make_splits(
     groups = check_groups(groups)
     if cv is None or isinstance(cv, Integral):
         cv = _splitter(5 if cv is None else int(cv), y, groups, classify, random_state, shuffle)
+        if groups is not None and classify:
+            groups = _bundled(groups, y, cv)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
         splits = list(check_cv(cv).split(X, y, groups))
@@ -52,6 +56,24 @@ def make_splits(
     if not splits or not all(train.size and test.size for train, test in splits):
         raise ValueError("cv gave no splits, or an empty fold: are there too few rows or groups?")
     return splits
+
+
+def _bundled(groups: np.ndarray, y: Any, splitter: StratifiedGroupKFold) -> np.ndarray:
+    """Deal each class's groups into a few bundles, since the splitter is slow for each group.
+
+    A group counts under its rarest class. A class with few groups keeps them apart.
+    """
+    n_groups, per_class = groups.max() + 1, BUNDLES_PER_FOLD * splitter.n_splits
+    _, labels, sizes = np.unique(y, return_inverse=True, return_counts=True)
+    if n_groups <= per_class * len(sizes):
+        return groups
+    rarest = np.full(n_groups, len(sizes))
+    np.minimum.at(rarest, groups, np.argsort(np.argsort(sizes, kind="stable"))[labels])
+    order = np.arange(n_groups)
+    if splitter.shuffle:
+        check_random_state(splitter.random_state).shuffle(order)
+    turns = np.argsort(order[np.argsort(rarest[order], kind="stable")])
+    return (rarest * per_class + turns % per_class)[groups]
 
 
 def _splitter(
