@@ -9,14 +9,13 @@ from sklearn.base import clone
 
 from fslab.evaluation.judging import INNER_FOLDS, Judge
 from fslab.evaluation.screening import Holdout
-from fslab.filters.guides import LONG_TABLE
+from fslab.filters.guides import LONG_TABLE, WIDEST_FOR_TREES
 from fslab.problem import Problem
 from fslab.problem.splits import Split
 from fslab.scoring.models import family_model
 from fslab.selectors.planning import PATH_SEED
 from fslab.selectors.wrapper import WrapperSelector
 
-WIDEST_FOR_TREES = 2000  # scikit-learn's booster holds 5 kB for each column and leaf
 MOST_CELLS_AT_ONCE = 25_000_000  # a search holds about five copies of the cells it works on
 MOST_NEIGHBOUR_TESTS = 5000  # each is compared with every training row
 

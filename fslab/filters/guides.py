@@ -32,6 +32,7 @@ PATHS: dict[str, Callable[[Sample, Checkpoint], Path]] = {
 LONGEST_PREFIX = 128
 FEWEST_NEIGHBOURS = 5
 WIDEST_FOR_KNN = 2000  # among more columns, its ranking misses those that only work together
+WIDEST_FOR_TREES = 2000  # to fit on all columns: scikit-learn holds 5 kB for each column and leaf
 LONG_TABLE = 20_000  # rows
 SAMPLE_ROWS = (8_000, 24_000, 72_000)
 REHEARSAL_SHAPE = (400, 12)
@@ -146,7 +147,10 @@ def choose_model(problem: Problem, family: str | None = None) -> tuple[str, Pipe
         return family, family_model(family, problem.classify)
     width = problem.shape[1]
     everything = Limits(width, smallest=width)
-    families = candidates(problem) if family is None else [family]
+    affordable = [
+        name for name in candidates(problem) if name != "trees" or width <= WIDEST_FOR_TREES
+    ]
+    families = affordable if family is None else [family]
     *_, guide = trace_all(families, problem, everything, None, carry_on)
     return guide.family, guide.models(problem.classify)[guide.family]
 

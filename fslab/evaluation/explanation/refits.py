@@ -12,8 +12,8 @@ from sklearn.pipeline import Pipeline
 from fslab.evaluation.explanation.parts import cut, draw
 from fslab.evaluation.explanation.subsets import score_subsets
 from fslab.evaluation.findings import Findings
-from fslab.evaluation.nested import WIDEST_FOR_TREES, Fold
-from fslab.filters.guides import FEWEST_NEIGHBOURS, LONGEST_PREFIX
+from fslab.evaluation.nested import Fold
+from fslab.filters.guides import FEWEST_NEIGHBOURS, LONGEST_PREFIX, WIDEST_FOR_TREES
 from fslab.filters.paths import prefix_sizes
 from fslab.problem import Problem
 from fslab.scoring.models import family_model
