@@ -11,7 +11,8 @@ from pandas.api.types import infer_dtype, is_object_dtype
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
-Cells = pd.DataFrame | np.ndarray  # no `type` statement, as isinstance needs it too
+type Cells = pd.DataFrame | np.ndarray
+_CELL_TYPES = (pd.DataFrame, np.ndarray)
 
 NUMBER, TIME, TEXT = "number", "time", "text"
 MAX_DENSE_BYTES = 10**9
@@ -23,9 +24,9 @@ def check_table(X: Any) -> Cells:
     """Any library's data frame as pandas', and anything else as a dense two-dimensional array."""
     if issparse(X):
         X = _dense(X)
-    elif not isinstance(X, Cells) and nw.dependencies.is_into_dataframe(X):
+    elif not isinstance(X, _CELL_TYPES) and nw.dependencies.is_into_dataframe(X):
         X = nw.from_native(X, eager_only=True).to_pandas()
-    if isinstance(X, Cells) and X.ndim == 2 and X.size and not isinstance(X, np.matrix):
+    if isinstance(X, _CELL_TYPES) and X.ndim == 2 and X.size and not isinstance(X, np.matrix):
         dtypes = set(X.dtypes) if isinstance(X, pd.DataFrame) else {X.dtype}
         if all(dtype.kind != "c" for dtype in dtypes):
             return X
