@@ -22,7 +22,6 @@ import real_speed
 import seaborn as sns
 from real import load as load_real
 from scipy.stats import gmean
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import ShuffleSplit, StratifiedKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -134,7 +133,7 @@ def svm():
 
 
 def general():
-    for model in (GaussianNB(), LogisticRegression(), DecisionTreeClassifier(random_state=0)):
+    for model in (GaussianNB(), DecisionTreeClassifier(random_state=0)):
         for n, d in ((100, 10), (2000, 30)):
             name = type(model).__name__
             yield f"{label(n, d, {})}, {name}", *scoring_cell(n, d, {"plain loop": model})
